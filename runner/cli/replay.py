@@ -18,6 +18,7 @@ from windtunnel.runner.execution.diagnosis.divergence import first_divergence
 from windtunnel.runner.execution.diagnosis.shrink import experiment_file, shrink, symptoms
 from windtunnel.runner.execution.environment import open_environment
 from windtunnel.runner.execution.scheduler import Planned, Scheduler
+from windtunnel.runner.execution.user import recorded_turns
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, open_folder, write_whole
 from windtunnel.runner.results.recorder import as_stored
@@ -58,8 +59,7 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
     faults = as_fired(recorded.faults) if FaultMap.of(folder) else config.faults
     [case] = [case for case in config.scenario.cases if case.name == recorded.case]
     if config.scenario.user:  # Its recorded messages are sent in its place.
-        turns = [event.text for event in recorded.events if event.type == "message" and event.role == "user"]
-        case = case.model_copy(update={"turns": [turn.replace(recorded.request_id, "{{ trial }}") for turn in turns]})
+        case = case.model_copy(update={"turns": recorded_turns(config, recorded)})
         config = config.model_copy(update={"scenario": config.scenario.model_copy(update={"user": None})})
 
     async with open_environment(config, ledger) as environment:
@@ -79,7 +79,8 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
         if not shrinking:
             say("It ends as the recorded trial did.", "dim")
             return Exit.INCOMPLETE if trial.outcome == "error" else Exit.DONE
-        fewest, trial = await shrink(trial, faults, rerun, recorded=config.model is not job.config.model)
+        has_recordings = config.model is not job.config.model or bool(job.config.scenario.user)
+        fewest, trial = await shrink(trial, faults, rerun, recorded=has_recordings)
 
     show_timeline(trial)
     file = folder.path / f"shrunk-{re.sub(r'[^A-Za-z0-9_-]', '-', recorded.id)}.yaml"

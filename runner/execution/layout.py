@@ -63,8 +63,8 @@ def _chosen(study: Study, mode: str) -> Path | None:
 def lay_out_run(path: Path, job: Job, refusal: str | None = None) -> RunFolder:
     config, folder = job.config, RunFolder(path)
     save_config(folder, job)
-    source = config.model.describe()
-    if config.architecture.requirements().outside_agent:
+    source, required = config.model.describe(), config.architecture.requirements()
+    if required.outside_agent:
         source = f"an outside agent on {source}" if config.serves_plan() else "an outside agent"
     summary = Summary(
         status="skipped" if refusal else "pending",
@@ -75,6 +75,7 @@ def lay_out_run(path: Path, job: Job, refusal: str | None = None) -> RunFolder:
         choices=job.choices,
         swept=job.swept,
         planner=f"These results come from {source}.",
+        delegated=required.delegates,
         planned=len(config.kept_cases()) * config.repeats,
         gates=config.gates,
         config_warnings=job.warnings,

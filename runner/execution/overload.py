@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 from windtunnel.core.events import Attempt, CallEvent, ErrorEvent
 from windtunnel.core.faults.rules import Faults
+from windtunnel.core.spans import time_within
+from windtunnel.runner.execution.waits import without_waits
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.series import percentile
 from windtunnel.runner.scoring.score import decide_outcome
@@ -49,8 +51,13 @@ class Lag:
         return percentile(self._ms, 99)
 
     def took_most_of(self, trial: TrialRecord, at_ms: float, ms: float) -> bool:
-        start, end = trial.started + at_ms / 1000, trial.started + (at_ms + ms) / 1000
-        return sum(max(0, min(end, ended) - max(start, began)) for began, ended in self._stalls) > (end - start) / 2
+        """Whether stalls filled more than half of a stretch of the trial's own time, which leaves out its waits."""
+
+        def own_ms(moment: float) -> float:
+            return without_waits(trial, 0, max(0, moment - trial.started) * 1000)
+
+        stalls = [(own_ms(began), own_ms(ended)) for began, ended in self._stalls if ended > trial.started]
+        return time_within(stalls, at_ms, at_ms + ms) > ms / 2
 
 
 def mark_if_overloaded(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: Lag) -> None:
@@ -91,7 +98,7 @@ def _causes(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: Lag) -> Itera
 
 def _timed_and_hosted(fleet: Fleet) -> set[str]:
     """The services that note when they are slow for their caller. An outside agent's timeouts are not known to them."""
-    if fleet.requirements.outside_agent or fleet.requirements.remote_agent:
+    if fleet.requirements.outside_agent:
         return set()
     replaced = {name for name, address in fleet.network.directory.services.items() if not address.hosted}
     return {address.name for address, _ in fleet.hosted} - replaced

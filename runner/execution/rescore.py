@@ -126,7 +126,9 @@ def _copy_sweep(source: SweepFolder, target: Path) -> SweepFolder:
 
 
 def _was_delegated(run: RunFolder, architecture: Mapping[str, Json]) -> bool:
-    """With `listen` ports an A2A agent is a deployed one, whose calls the proxy records as the trial's own."""
+    """An older folder does not say. With `listen` ports, its A2A agent was a deployed one."""
+    if (delegated := run.summary().delegated) is not None:
+        return delegated
     if any(trial.traffic for trial in islice(run.trials(), 1)):
         return False
     return "agent" in architecture or str(architecture.get("_target_")).endswith(Delegated.__name__)

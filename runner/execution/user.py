@@ -13,6 +13,7 @@ from windtunnel.core.events import MessageEvent, Usage
 from windtunnel.core.placeholders import fill
 from windtunnel.core.text import as_text
 from windtunnel.core.trial import Trial
+from windtunnel.runner.results.records import TrialRecord
 
 
 async def converse(system: System, case: Case, trial: Trial, usages: list[Usage]) -> Json:
@@ -30,10 +31,21 @@ async def converse(system: System, case: Case, trial: Trial, usages: list[Usage]
         answer = await send(trial.request, solve)
         while not script_failed(trial) and (message := await anext(later, None)) is not None:
             if len(trial.conversation.transcript) == 2 * system.limits.exchanges:
-                raise GaveUp(f"the conversation reached its limit of {system.limits.exchanges} exchanges")
+                raise GaveUp(_too_long(system))
             trial.record(MessageEvent(at_ms=trial.now(), role="user", text=message))
             answer = await send(message, solve)
     return answer
+
+
+def _too_long(system: System) -> str:
+    return f"the conversation reached its limit of {system.limits.exchanges} exchanges"
+
+
+def recorded_turns(system: System, trial: TrialRecord) -> list[str]:
+    """The user's later messages, as a case's `turns`. One that was past the limit was never sent, and is blank."""
+    sent = [event.text for event in trial.events if event.type == "message" and event.role == "user"]
+    unsent = [""] if trial.gave_up == _too_long(system) else []
+    return [text.replace(trial.request_id, "{{ trial }}") for text in sent] + unsent
 
 
 def script_failed(trial: Trial) -> str | None:

@@ -81,6 +81,8 @@ class TrialRecord(BaseModel):
     traffic: Traffic | None = None
     """Only in a run with `listen` ports."""
     latency_ms: float
+    left_out: list[tuple[float, float]] = Field(default_factory=list)
+    """The waits for a provider or a simulated user, in real ms since `started`. Every other time here omits them."""
     events: list[Event] = Field(default_factory=list)
     """In order of `at_ms`."""
 
@@ -204,6 +206,8 @@ class Summary(BaseModel):
     """In a sweep, the value of each swept key."""
     planner: str
     """Says so if the results come from a rule-based planner and not a language model."""
+    delegated: bool | None = None
+    """One agent was handed the whole job, which decides what checks see as `calls`. None in an older folder."""
     planned: int
     """How many trials a complete run has."""
     conditions: Conditions = Field(default_factory=Conditions)

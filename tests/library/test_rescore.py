@@ -96,3 +96,19 @@ def test_a_check_is_judged_again_when_its_file_or_what_it_reads_has_changed(writ
     assert verdicts(api.rescore(old, {"scenario.cases.0.expect.count": 4})) == {"mine": True, "count": False}
     write("mine.py", "def check(facts): return False")
     assert verdicts(api.rescore(old)) == {"mine": False, "count": True}
+
+
+OWN_ARCHITECTURE = """
+from windtunnel.components.architectures.static import Static
+
+class Named(Static):
+    agent: str = "clerk"
+"""
+
+
+def test_an_architecture_of_your_own_shows_checks_the_same_calls_as_it_did_live(write, monkeypatch):
+    monkeypatch.syspath_prepend(write("named.py", OWN_ARCHITECTURE).parent)
+    scenario = {"checks": [check("two calls", "calls | length == 2")]}
+    old = api.run(small(scenario=scenario, architecture={"_target_": "named.Named", "agent": "teller"}))
+    new = api.rescore(old, {"scenario.checks.0.assert": "2 == calls | length"})
+    assert verdicts(new) == verdicts(old) == {"two calls": True}

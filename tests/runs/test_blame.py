@@ -1,6 +1,8 @@
 """Whose failure is it? A timeout may be a fault's, the service's or the harness's, and only the last is an error."""
 
+import asyncio
 import json
+import time
 
 import pytest
 
@@ -8,6 +10,9 @@ from tests.own.support import bank, one_call
 from tests.support.experiments import purchase
 from windtunnel.core.events import Attempt, CallEvent, FaultEvent
 from windtunnel.core.faults.blame import uninjected_failures
+from windtunnel.runner.execution.overload import Lag
+from windtunnel.runner.execution.waits import leave_out_waits
+from windtunnel.runner.results.records import TrialRecord
 
 SHOP = """
 import asyncio, time
@@ -90,6 +95,25 @@ async def turns(task):
     model = {"_target_": "components.planners.own.OwnPlanner", "python": str(write("plan.py", planner))}
     experiment = one_call({"bank": bank()}, "bank.pay", model=model, recovery="none", **{"recovery.timeout": 1})
     assert run(experiment, expect=status).trials[0].outcome == outcome
+
+
+@pytest.mark.parametrize(("began_ms", "is_ours"), [(9000, True), (0, False)])
+def test_a_stall_counts_against_the_call_that_it_held_up_and_not_against_one_after_a_wait(began_ms, is_ours):
+    """The call takes 100 ms after a wait of 9 s, and the stall begins `began_ms` into the trial."""
+    lag = Lag()
+
+    async def stall():
+        with lag.watching():
+            began = time.time()
+            time.sleep(0.15)
+            await asyncio.sleep(0.001)
+        return began
+
+    call = CallEvent(id="c", at_ms=9000, ms=100, role="service", service="s", operation="o", number=1)
+    names = {"id": "a/0", "case": "a", "repeat": 0, "request_id": "t", "outcome": "failed"}
+    trial = TrialRecord(**names, started=asyncio.run(stall()) - began_ms / 1000, latency_ms=9100, events=[call])
+    leave_out_waits(trial, [(0, 9000)])
+    assert lag.took_most_of(trial, call.at_ms, call.ms) == is_ours
 
 
 def test_failures_that_follow_from_a_fault_are_not_called_uninjected():

@@ -100,6 +100,13 @@ def test_a_simulated_user_is_heard_out_costed_apart_and_replayed_for_nothing(run
     assert len(model.seen) == 1
 
 
+def test_a_simulated_user_who_ran_into_the_limit_does_so_in_a_replay(run, windtunnel):
+    with loopback_model(lambda _: "Yes.") as model:
+        done = run(simulated(model, limits={"exchanges": 2}))
+    assert "limit of 2 exchanges" in done.trials[0].error
+    assert "ends as the recorded trial did" in windtunnel("replay", done.folder.path, "twice/0").out
+
+
 def test_a_simulated_users_trouble_is_not_the_agents_failure(run):
     with loopback_model(lambda _: " ") as model:
         [trial] = run(simulated(model), expect=3).trials

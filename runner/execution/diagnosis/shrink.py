@@ -28,7 +28,7 @@ def _endings(trial: TrialRecord) -> dict[tuple[str, str, int], str | None]:
 async def shrink(trial: TrialRecord, faults: Faults, rerun: Rerun, *, recorded: bool) -> tuple[Faults, TrialRecord]:
     """Drop faults one at a time while the symptoms stay, until none can be dropped (1-minimal; Zeller, 2002).
 
-    A `recorded` model says the same whatever happens, so its replies stand only while each call ends as it did.
+    A `recorded` model or user says the same whatever happens, so its words stand only while each call ends as it did.
     """
 
     def signs(each: TrialRecord) -> object:
