@@ -7,10 +7,11 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from windtunnel.components.checks.assertion import is_agents_doing
+from windtunnel.components.models.failures import is_providers_trouble
 from windtunnel.components.side_model import SideModel, ask
 from windtunnel.core.base import Component, Json
 from windtunnel.core.check import Check, Evidence, Judged, Verdict
-from windtunnel.core.errors import Failure
+from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.events import Usage
 from windtunnel.core.expressions import Expression, ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.text import as_text, clip, embedded_json
@@ -79,6 +80,8 @@ class Judge(Component):
                 evidence.facts["trial"],
             )
         except Failure as failure:
+            if is_providers_trouble(failure):  # As an `error` it would count as not passed, and so would the next.
+                raise SetupError(f"The judge {failure}") from None
             raise JudgeFailed(f"the judge {failure}") from None
         if reply.cut_off:
             raise JudgeFailed(f"the judge's reply was cut off ({reply.cut_off})", reply.usage)

@@ -64,15 +64,30 @@ def test_a_judge_that_fails_makes_an_error_which_rescore_can_mend(run, windtunne
         '{"reason": "torn", "verdict": "pass", "passed": false}',
         '{"verdict": "pass"}',
         JSONResponse(cut_off),
-        JSONResponse({"error": {"message": "Overloaded"}}, 529),
+        JSONResponse({"error": {"message": "Blocked by the content policy"}}, 400),
     ]
     with loopback_model(lambda talk: replies.pop(0) if replies else fair(talk)) as model:
-        done = run(judged(model, repeats=3), "scenario.checks.0.judge.model.patience=0", expect=3)
+        done = run(judged(model, repeats=3), expect=3)
         assert [trial.outcome for trial in done.trials] == ["error"] * 5 + ["failed"]
-        assert "Overloaded" in done.trials[4].error
+        assert "content policy" in done.trials[4].error
         assert done.metrics["judge_cost_usd"] == pytest.approx(4 * COST)
         mended = windtunnel("rescore", done.folder.path)
     assert (len(model.seen), mended.metrics["errors"], mended.metrics["success_rate"]) == (11, 0, 0.5)
+
+
+@pytest.mark.parametrize("answered", [1, 2], ids=["claims_done", "a check"])
+def test_a_judge_whose_provider_outlasts_its_patience_stops_the_run_until_it_is_resumed(run, windtunnel, answered):
+    def with_outage(talk):
+        is_down = len(model.seen) == answered + 1
+        return JSONResponse({"error": {"message": "Overloaded"}}, 529) if is_down else fair(talk)
+
+    with loopback_model(with_outage) as model:
+        experiment = judged(model, claims_done=judge(model, patience=0))
+        done = run(experiment, "scenario.checks.0.judge.model.patience=0", expect=3 if answered == 2 else 2)
+        assert "Overloaded" in done.out + done.err
+        assert [trial.outcome for trial in done.trials] == ["passed"] * (answered // 2)
+        resumed = windtunnel("resume", done.folder.path)
+    assert (resumed.metrics["errors"], resumed.metrics["success_rate"]) == (0, 0.5)
 
 
 def test_a_secret_in_a_judges_settings_is_stored_nowhere(run):
