@@ -8,13 +8,14 @@ from typing import Literal, Self, TypeGuard
 
 from pydantic import Field, model_validator
 
-from windtunnel.components.protocols import A2A, MCP, SSE
+from windtunnel.components.protocols import HOSTABLE, MCP, SSE
 from windtunnel.core.base import Json
 from windtunnel.core.link import Transport
 from windtunnel.core.setup import Server
 
-_TRANSPORTS = {"a2a": A2A, "sse": SSE}
-_REMOTE_TYPES = {"streamable-http": MCP, "sse": SSE}
+REMOTE_TYPES = {"streamable-http": MCP, "sse": SSE}
+"""By the names that the official registry's API has for them."""
+_TRANSPORTS = {name: each for name, each in HOSTABLE.items() if each.path} | {SSE.name: SSE}
 
 
 class Registry(Server):
@@ -49,7 +50,7 @@ def remotes_in(entry: Json) -> Iterator[tuple[Transport, str]]:
     """The URLs in a reply to get_server_address, the best first."""
     match entry:
         case {"remotes": list(remotes)}:
-            for kind, transport in _REMOTE_TYPES.items():
+            for kind, transport in REMOTE_TYPES.items():
                 urls = (each.get("url") for each in remotes if isinstance(each, dict) and each.get("type") == kind)
                 yield from ((transport, url) for url in urls if _is_url(url))
         case {"url": url} if _is_url(url):
@@ -68,7 +69,7 @@ def _is_url(url: Json) -> TypeGuard[str]:
 def describes(entry: Json, server: Server) -> bool:
     """Whether a reply to get_server_address gives the URL, the command or the package of a configured server."""
     if not server.command:
-        return any(url.rstrip("/") == (server.url or server.agent or "").rstrip("/") for _, url in remotes_in(entry))
+        return any(url.rstrip("/") == server.location.rstrip("/") for _, url in remotes_in(entry))
     match entry:
         case {"packages": list(packages)}:
             return any(isinstance(each, dict) and each.get("identifier") in package_names(server) for each in packages)

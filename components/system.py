@@ -21,6 +21,11 @@ class Protocol(Component):
     behind_agent: Annotated[str, one_of([MCP.name, STDIO.name])] | None = None
     """If set, `wire` reaches an agent in front of each service, and that agent calls the service in this way."""
 
+    @property
+    def transport(self) -> Transport:
+        """The one that a caller uses."""
+        return HOSTABLE[self.wire]
+
     def transports(self) -> list[Transport]:
         """One for each hop, the caller's first."""
         return [HOSTABLE[name] for name in (self.wire, self.behind_agent) if name]

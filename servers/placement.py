@@ -9,7 +9,7 @@ from secrets import token_hex
 from typing import Self
 
 from windtunnel.components.architectures.static import Static
-from windtunnel.components.protocols import A2A, HTTP, MCP, OFFICIAL_REGISTRY, SSE, STDIO
+from windtunnel.components.protocols import A2A, MCP, OFFICIAL_REGISTRY, transport_of
 from windtunnel.components.protocols.lad.mdns import LOOPBACK
 from windtunnel.components.protocols.registry_address import RegistryAddress
 from windtunnel.components.registry import Registry
@@ -134,7 +134,8 @@ class Placement:
             )
             for name, address in directory.services.items()
         ]
-        protocol = (A2A if self.setup.protocol.wire == A2A.name else MCP).name
+        ours = self.setup.protocol.transport
+        protocol = (ours if ours.path else MCP).name  # A decoy has a URL, whether or not our services do.
         others = [decoy for decoy in decoys(protocol, directory.dead_url) if decoy.name not in directory.services]
         return self._by_protocol("registry", partial(registry, [*entries, *others]), "registry")
 
@@ -222,6 +223,8 @@ def _load_anew(server: Server) -> Service:
 
 
 def _outside_registry(given: Registry) -> Address:
+    if given.hosted or not transport_of(given).lists_operations:
+        raise SetupError("The registry must be a url, an agent or a command.")
     address = outside_address("registry", given, "registry")
     if given.api == "tools":
         return address
@@ -229,14 +232,9 @@ def _outside_registry(given: Registry) -> Address:
 
 
 def outside_address(name: str, server: Server, role: Role = "service") -> Address:
-    """A third party's server always speaks its own protocol."""
+    """Of a third party's server."""
+    transport = transport_of(server)
     if server.command:
         start = partial(start_command, [server.command, *server.args], server.env, server.cwd)
-        return Address(name, STDIO, f"stdio:{name}", role, start=start)
-    if server.agent:
-        return Address(name, A2A, server.agent, role, headers=server.all_headers())
-    if server.http and role == "service":
-        return Address(name, HTTP, server.http, role, headers=server.all_headers())
-    if not server.url:
-        raise SetupError(f"The {name} must be a url, an agent or a command.")
-    return Address(name, SSE if server.is_sse else MCP, server.url, role, headers=server.all_headers())
+        return Address(name, transport, f"{transport.name}:{name}", role, start=start)
+    return Address(name, transport, server.location, role, headers=server.all_headers())

@@ -33,7 +33,8 @@ class Lad(Architecture, Reach):
             if address.transport != A2A and address.hosted:
                 yield "architecture=lad finds A2A agents, so it needs protocol=a2a or hybrid."
             elif address.transport != A2A:
-                yield f"architecture=lad finds A2A agents, so it would never find {name}, which is an MCP server."
+                title = address.transport.title
+                yield f"architecture=lad finds A2A agents, so it would never find {name}, which speaks {title}."
 
     async def solve(self, trial: Trial) -> Json:
         return await run_agent(trial, await found_once(trial, self._find))

@@ -84,6 +84,8 @@ class ModelApi(ABC):
     """The environment variables in which its SDKs look for the base URL and the key."""
     reply_schema: ClassVar[Json]
     """The methods that read a reply can rely on it."""
+    proxy_format: ClassVar[str | None] = None
+    """`module:Class` in `servers/proxy/model_formats`. Without one, the proxy does not serve it to outside agents."""
     takes_images: ClassVar[bool] = True
     """Whether its endpoints can be assumed to."""
     resolves_refs: ClassVar[bool] = True

@@ -1,15 +1,42 @@
 """How calls travel. A protocol is a row here, a link in this folder, and a front in `servers/fronts`."""
 
-from windtunnel.components.protocols.acceptance import of_a2a, of_mcp
+from windtunnel.components.protocols import acceptance
 from windtunnel.core.link import Transport
+from windtunnel.core.setup import Server
 
-MCP = Transport("mcp", link=f"{__name__}.mcp:McpLink", front="mcp", path="/mcp", accepts=of_mcp)
-STDIO = Transport("stdio", link=MCP.link, front="mcp", accepts=of_mcp)
-SSE = Transport("sse", link=MCP.link, accepts=of_mcp)
-A2A = Transport("a2a", link=f"{__name__}.a2a:A2aLink", front="a2a", path="/", accepts=of_a2a)
-HTTP = Transport("http", link=f"{__name__}.http:HttpLink", accepts=lambda _: True)
-OFFICIAL_REGISTRY = Transport("official", link=f"{__name__}.official_registry:OfficialRegistryLink")
-LOCAL = Transport("local", link=f"{__name__}.local:LocalLink")
+MCP = Transport(
+    "mcp", f"{__name__}.mcp:McpLink", "MCP", front="mcp", path="/mcp", server_key="url", accepts=acceptance.of_mcp
+)
+STDIO = Transport("stdio", MCP.link, "MCP", front="mcp", server_key="command", accepts=acceptance.of_mcp)
+SSE = Transport("sse", MCP.link, "MCP", accepts=acceptance.of_mcp)
+A2A = Transport(
+    "a2a",
+    f"{__name__}.a2a:A2aLink",
+    "A2A",
+    front="a2a",
+    path="/",
+    server_key="agent",
+    accepts=acceptance.of_a2a,
+    proxy_front="a2a:A2aFront",
+    reaches_agents=True,
+)
+HTTP = Transport(
+    "http",
+    f"{__name__}.http:HttpLink",
+    "plain HTTP",
+    server_key="http",
+    accepts=acceptance.of_http,
+    proxy_front="http_api:HttpFront",
+    lists_operations=False,
+)
+OFFICIAL_REGISTRY = Transport("official", f"{__name__}.official_registry:OfficialRegistryLink")
+LOCAL = Transport("local", f"{__name__}.local:LocalLink")
 
-HOSTABLE = {each.name: each for each in (MCP, STDIO, A2A, LOCAL)}
+TRANSPORTS = (MCP, STDIO, SSE, A2A, HTTP, OFFICIAL_REGISTRY, LOCAL)
+HOSTABLE = {each.name: each for each in TRANSPORTS if each.front or each is LOCAL}
 """Those over which we can serve a service: the values of `protocol.wire`."""
+
+
+def transport_of(server: Server) -> Transport:
+    """For a third party's server, which always speaks its own protocol."""
+    return SSE if server.is_sse else next(each for each in TRANSPORTS if each.server_key == server.kind)

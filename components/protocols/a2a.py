@@ -56,7 +56,7 @@ from windtunnel.core.operation import Operation
 POLL_SECONDS = 0.05
 POLL_SHARE = 0.05
 """A long task is polled less often: the pause is this share of the wait so far, and so is the error in its latency."""
-PROBE_SECONDS = 5
+VERSION_CHECK_SECONDS = 5
 MAX_REMEMBERED = 2048
 """Contexts, and tasks that wait for input: twice as many as there can be trials at once."""
 BINDINGS = ["JSONRPC", "HTTP+JSON"]
@@ -134,7 +134,7 @@ class A2aLink:
         """Cards can be wrong, so ask for a task that does not exist: only the right version is told just that."""
         for version in dict.fromkeys([claimed, "1.0", "0.3"]):
             try:
-                async with asyncio.timeout(PROBE_SECONDS):
+                async with asyncio.timeout(VERSION_CHECK_SECONDS):
                     await self._client_for(interface, version).get_task(GetTaskRequest(id=str(uuid.uuid4())))
             except TaskNotFoundError:
                 return version

@@ -17,6 +17,11 @@ def of_mcp(message: Json) -> bool | None:
     return None
 
 
+def of_http(body: Json) -> bool:
+    """Only the status can say no."""
+    return True
+
+
 def of_a2a(message: Json) -> bool | None:
     """In any version, over JSON-RPC or REST. A task that is still under way has been accepted."""
     match message:

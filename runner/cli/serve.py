@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from windtunnel.components.architectures.static import Static
-from windtunnel.components.protocols import STDIO
+from windtunnel.components.protocols import A2A, LOCAL
 from windtunnel.components.protocols.lad.mdns import LOOPBACK, Advert
 from windtunnel.components.system import System
 from windtunnel.core.architecture import Architecture, Requirements
@@ -46,7 +46,7 @@ def main(invocation: Invocation, service: str | None) -> int:
     setup = config.system() if service is None else _setup_for(service, config, public)
     with TemporaryDirectory(prefix="windtunnel-") as folder:
         ledger_file = Path(folder) / "ledger.db"
-        if service and setup.protocol.wire == "stdio":
+        if service and not setup.protocol.transport.path:
             build = partial(catalog.load, setup.servers[service])
             return asyncio.run(_on_stdio(config, Hosting(service, build, setup, ledger_file, public=public)))
         with bind(config.host, PORT if config.port is None else config.port) as listener:
@@ -77,7 +77,7 @@ class _Listed(Static):
 
 def _setup_for(name: str, config: RunConfig, public: Public) -> System:
     """The config, cut down to what this one service needs."""
-    if config.protocol.wire == "local":
+    if config.protocol.transport == LOCAL:
         raise SetupError("protocol=local has no wire to serve on. Choose mcp, mcp-stdio, a2a or hybrid.")
     if name == REGISTRY:
         _check_registry(config, public)
@@ -104,7 +104,7 @@ def _server(name: str, config: RunConfig) -> Server:
 
 
 def _check_registry(config: RunConfig, public: Public) -> None:
-    if config.protocol.wire == "stdio":
+    if not config.protocol.transport.path:
         raise SetupError("A registry lists addresses, and mcp-stdio has none. Choose protocol=mcp, a2a or hybrid.")
     if config.host in ("", "0.0.0.0", "::"):
         raise SetupError("A registry lists its services at `host`, so that must be one address, not a wildcard.")
@@ -147,25 +147,25 @@ async def _solve(architecture: Architecture, trial: Trial) -> Json:
 
 
 async def _service(config: RunConfig, name: str, fleet: Fleet, listener: socket.socket) -> None:
-    is_a2a = config.protocol.wire == "a2a"
+    transport = config.protocol.transport
     interface, port = ip_address(listener.getsockname()[0]), listener.getsockname()[1]
     adverts = []
-    if config.serve.advertise and is_a2a and name != REGISTRY and interface.version == 4:
+    if config.serve.advertise and transport == A2A and name != REGISTRY and interface.version == 4:
         title = fleet.hosted[-1][1].title or name
         adverts.append(Advert(title, LOOPBACK if interface.is_unspecified else str(interface), port))
     async with fleet, advertising(adverts):
         for advert in adverts:
             say(f"It is advertised by mDNS on {advert.host}, as {advert.org}.", "dim")
-        _announce(config, f"{name} over {'A2A' if is_a2a else 'MCP'}", listener, "" if is_a2a else "/mcp")
+        _announce(config, f"{name} over {transport.title}", listener, (transport.path or "").rstrip("/"))
         await fleet.ledger.keep_recent(config.serve.keep_seconds)
 
 
 async def _on_stdio(config: RunConfig, hosting: Hosting) -> int:
     """A child reads our input, since a thread that waits on it here could not be stopped by Ctrl-C."""
-    ledger = Ledger(hosting.ledger, create=True)
-    say(f"Serving {hosting.name} over MCP on standard input and output.", "dim", stderr=True)
+    ledger, transport = Ledger(hosting.ledger, create=True), config.protocol.transport
+    say(f"Serving {hosting.name} over {transport.title} on standard input and output.", "dim", stderr=True)
     streams = [stream.fileno() for stream in (sys.stdin, sys.stdout, sys.stderr)]
-    with supervisor.launch(partial(run_host, hosting, STDIO), streams) as parent_socket:
+    with supervisor.launch(partial(run_host, hosting, transport), streams) as parent_socket:
         parent_socket.setblocking(False)
         async with _pruning(config, ledger):
             status = await asyncio.get_running_loop().sock_recv(parent_socket, 16)

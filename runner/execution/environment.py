@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import cast
 
-from windtunnel.components.protocols import HTTP
+from windtunnel.components.protocols import MCP
 from windtunnel.components.side_model import link_to
 from windtunnel.core import userfile
 from windtunnel.core.errors import SetupError
@@ -57,7 +57,7 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
         for address, link in list(network.opened.values()):
             if not address.hosted and address.role != "model":
                 operations = await open_link(network, address)
-                if address.transport == HTTP:
+                if not address.transport.lists_operations:
                     operations = _with_named_requests(config, address.name, operations)
                 hops.append(Hop(address, operations, link.keeps_ledger))
         preflight(config, network.directory, hops)
@@ -132,9 +132,9 @@ def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) 
     if user := config.scenario.user:
         text = f"The user is simulated by {user.model.name}, whose own mistakes can fail a trial. Its cost is apart."
         yield Caveat(kind="simulated_user", text=text, warns=False)
-    wire = config.protocol.wire
-    is_as_named = wire == "mcp" or (wire == "a2a" and all(server.agent for server in config.servers.values()))
-    if conditions.protocol_unused and not is_as_named:
+    chosen = config.protocol.transport
+    all_speak_it = chosen.path and all(server.kind == chosen.server_key for server in config.servers.values())
+    if conditions.protocol_unused and chosen != MCP and not all_speak_it:  # MCP is the default.
         yield Caveat(kind="protocol_unused", text=PROTOCOL_UNUSED)
 
 
@@ -174,7 +174,9 @@ async def _connect(config: RunConfig, fleet: Fleet) -> float | None:
     network, directory = fleet.network, fleet.network.directory
     services = [each for each in directory.services.values() if not (directory.agent and each.hosted)]
     addresses = [*services, *filter(None, [directory.registry, directory.agent])]
-    if endpoint := config.model.endpoint():
+    # The proxy forwards an outside agent's requests to the model without a link, whose SDK is slow to import.
+    consults_model = not fleet.requirements.outside_agent or any(each.local and each.is_agent for each in services)
+    if consults_model and (endpoint := config.model.endpoint()):
         await network.open(endpoint)
     for model in config.scenario.side_models():
         with suppress(SetupError):  # A replay needs no key.

@@ -131,7 +131,7 @@ def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
         config.servers[name].command for name in probed & config.servers.keys()
     ):
         yield "A probe can't reach a command that a delegated agent runs for itself. Serve it at a url."
-    elif config.architecture.requirements().workflow and scenario.state and not config.protocol.transports()[0].path:
+    elif config.architecture.requirements().workflow and scenario.state and not config.protocol.transport.path:
         yield "`state` can't reach a service that a delegated agent runs for itself. Choose protocol mcp or a2a."
 
 

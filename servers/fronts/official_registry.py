@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from windtunnel.components.registry import REMOTE_TYPES
 from windtunnel.core.base import Json
 from windtunnel.servers.hosting.host import Host
 
@@ -18,7 +19,7 @@ DEFAULT_PAGE_SIZE = 30
 MAX_PAGE_SIZE = 100
 MAX_DESCRIPTION = 100
 
-_REMOTE_TYPES = {"mcp": "streamable-http", "sse": "sse"}
+_TYPE_BY_PROTOCOL = {transport.name: kind for kind, transport in REMOTE_TYPES.items()}
 
 
 def official_routes(host: Host) -> list[Route]:
@@ -68,7 +69,7 @@ class _Api:
 
     def _entry(self, listing: Json, address: Json) -> Json:
         """The API has no way to give the address of an A2A agent."""
-        text, kind = listing["description"] or listing["name"], _REMOTE_TYPES.get(address["protocol"])
+        text, kind = listing["description"] or listing["name"], _TYPE_BY_PROTOCOL.get(address["protocol"])
         server = {
             "$schema": SCHEMA,
             "name": f"{NAMESPACE}/{re.sub(r'[^A-Za-z0-9_-]', '_', listing['name'])}",

@@ -8,21 +8,20 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol, Self
 from urllib.parse import urlsplit
 
-from windtunnel.components.protocols import A2A, HTTP
 from windtunnel.core.calls import Peer
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.proxy import Traffic
-from windtunnel.core.setup import Server, Setup
+from windtunnel.core.setup import Setup
 from windtunnel.core.trial import Trial
 from windtunnel.servers.hosting.listening import bind, serve
 from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
-from windtunnel.servers.proxy.http_api import HttpFront
 from windtunnel.servers.proxy.mcp.front import McpFront
 from windtunnel.servers.proxy.model import ModelFront
 from windtunnel.servers.proxy.ports import Front, Port, Route
@@ -84,15 +83,15 @@ class Proxy:
         if name == MODEL:
             assert self._model
             return Route(name, "", self._model, None, is_lasting=True)
-        server, address = self._setup.servers[name], self._network.directory.services[name]
-        build = cache(partial(_front, server, self._network, address))
+        address = self._network.directory.services[name]
+        build = cache(partial(_front, self._network, address))
 
         async def front(exchange: Exchange, session: ProxySession | None) -> None:
             if not self._network.is_open(address):
                 await self._network.open(address)  # The front depends on what the link learns.
             await build()(exchange, session)
 
-        return Route(name, _prefix(server), front, None, is_lasting=True)
+        return Route(name, _prefix(address), front, None, is_lasting=True)
 
     async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Child:
         return await start_command(words, env, cwd)
@@ -117,22 +116,21 @@ class Proxy:
 
     def _add_server(self, routes: ExitStack, session: ProxySession, address: Address) -> None:
         name, network = address.name, session.trial.network
-        server = self._setup.servers[name]
+        has_own_front = _has_own_front(address)
 
         def owned(front: ServerFront) -> ServerFront:
             routes.callback(front.close)
             return front
 
         if name in self._listening:
-            fresh = owned(_front(server, network, address)) if server.fresh else None
-            session.urls[name] = routes.enter_context(self._joined(name, session, fresh)) + _path(server)
-        elif server.http or server.agent:  # Their clients may resolve a path against the origin, losing any secret.
-            route = Route(name, _prefix(server), owned(_front(server, network, address)), session)
-            session.urls[name] = routes.enter_context(self._lent(route)) + _path(server)
-
-        if name in self._listening and not (server.http or server.agent):
+            fresh = owned(_front(network, address)) if self._setup.servers[name].fresh else None
+            session.urls[name] = routes.enter_context(self._joined(name, session, fresh)) + _path(address)
+        elif has_own_front:  # Its clients may resolve a path against the origin, losing any secret.
+            route = Route(name, _prefix(address), owned(_front(network, address)), session)
+            session.urls[name] = routes.enter_context(self._lent(route)) + _path(address)
+        if name in self._listening and not has_own_front:
             session.mcp_urls[name] = session.urls[name]
-        elif not server.http:
+        elif address.transport.lists_operations:
             url = routes.enter_context(self._secret(name, "/mcp", owned(McpFront(network, address)), session))
             session.mcp_urls[name] = url
             session.urls.setdefault(name, url)
@@ -176,22 +174,20 @@ class Proxy:
         return traffic
 
 
-def _front(server: Server, network: Network, address: Address) -> ServerFront:
+def _has_own_front(address: Address) -> bool:
     """Our own services are MCP to an outside agent, whatever the run's protocol."""
-    if address.transport == HTTP:
-        return HttpFront(network, address)
-    if address.transport == A2A and not server.hosted:
-        from windtunnel.servers.proxy.a2a import A2aFront  # Its SDK is slow to import.
-
-        return A2aFront(network, address)
-    return McpFront(network, address)
+    return bool(address.transport.proxy_front) and not address.hosted
 
 
-def _path(server: Server) -> str:
-    """The server's own."""
-    url = server.url or server.http or server.agent
-    return urlsplit(url).path if url else "/mcp"
+def _front(network: Network, address: Address) -> ServerFront:
+    build = resolve_name(f"{__package__}.{address.transport.proxy_front}") if _has_own_front(address) else McpFront
+    return build(network, address)
 
 
-def _prefix(server: Server) -> str:
-    return "" if server.agent else _path(server).rstrip("/")
+def _path(address: Address) -> str:
+    """Where the proxy serves it: at the server's own path, if it has one."""
+    return "/mcp" if address.hosted or address.start else urlsplit(address.url).path
+
+
+def _prefix(address: Address) -> str:
+    return "" if address.transport.reaches_agents and not address.hosted else _path(address).rstrip("/")

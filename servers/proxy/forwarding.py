@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from typing import NoReturn
 
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure
+from windtunnel.core.errors import Failure, FailureKind
 from windtunnel.core.faults.http import retry_after
 from windtunnel.core.faults.primitives import Cut, Drop, Hang, Kill, Refuse, Rewrite, Unreachable
 from windtunnel.core.faults.wire import GATEWAY_ERRORS, Wire
@@ -17,6 +17,14 @@ from windtunnel.servers.proxy.messages import Response, Upstream, data_of, decod
 
 MAX_HELD_BYTES = 2**22
 """A reply that is being cut is cut here at the latest, so that an endless one does not fill the memory."""
+STATUS_BY_KIND: dict[FailureKind, int] = {
+    "denied": 401,
+    "timeout": 408,
+    "rate_limited": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+"""For an upstream of our own, which has a `Failure` to pass on where a server would have a response."""
 
 
 class Reader:

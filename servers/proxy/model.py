@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 from windtunnel.components.models.api import ModelApi
-from windtunnel.components.models.apis import APIS
 from windtunnel.components.models.failures import is_providers_trouble
 from windtunnel.core.base import Json
 from windtunnel.core.completions import model_operation
@@ -19,9 +18,9 @@ from windtunnel.core.recording import patiently
 from windtunnel.core.setup import Setup
 from windtunnel.core.text import clip, printable
 from windtunnel.servers.proxy.exchange import Exchange
-from windtunnel.servers.proxy.forwarding import pass_on, refusal
+from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, pass_on, refusal
 from windtunnel.servers.proxy.messages import Request, Response, data_of, decode, encode
-from windtunnel.servers.proxy.model_formats import FORMATS
+from windtunnel.servers.proxy.model_formats import FORMATS, SERVED_APIS
 from windtunnel.servers.proxy.model_formats.base import Conversation
 from windtunnel.servers.proxy.model_provider import Provider
 from windtunnel.servers.proxy.model_reader import ReplyReader, check_reply
@@ -32,30 +31,28 @@ AGENT = "main"
 PLACEHOLDER_KEY = "windtunnel-gateway"
 """SDKs refuse to start without a key. The real one stays with the proxy."""
 MAX_TOLD_CHARS = 2000
-_STATUS = {"denied": 401, "timeout": 408, "rate_limited": 429, "internal": 500, "unavailable": 503}
 
 
 class ModelFront:
     def __init__(self, setup: Setup, network: Network) -> None:
         self._model = model = setup.model
-        self.port = model.proxy_port()
         self._providers = {
-            name: Provider(network.http, address, agent_has_key=self.port is not None)
-            for name in APIS
-            if (address := model.endpoint(name)) and address.url.startswith("http")
+            api.name: Provider(network.http, address, agent_has_key=model.proxy_port() is not None)
+            for api in SERVED_APIS
+            if (address := model.endpoint(api.name)) and address.url.startswith("http")
         }
-        """None for a script or a replay."""
+        """Empty for a script or a replay."""
 
     def variables(self, url: str) -> dict[str, str]:
-        urls = {name: url + api.base_path for api in APIS.values() for name in api.url_variables}
-        return urls | {api.key_variable: PLACEHOLDER_KEY for api in APIS.values()}
+        urls = {name: url + api.base_path for api in SERVED_APIS for name in api.url_variables}
+        return urls | {api.key_variable: PLACEHOLDER_KEY for api in SERVED_APIS}
 
     async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
         request = exchange.request
         path, mark, query = request.path.partition("?")
         api, below = _route(path) if request.method == "POST" else (None, "")
         if api is None:
-            titles = ", ".join(api.title for api in APIS.values())
+            titles = ", ".join(api.title for api in SERVED_APIS)
             complaint = f"The agent asked for {clip(printable(path), 80)}, but the proxy serves only {titles}."
             if session and request.method == "POST":  # It can't work as it was meant to, so its score would mislead.
                 session.halt(SetupError(f"{complaint} Give it another address for that, or leave model=rules."))
@@ -63,22 +60,22 @@ class ModelFront:
         if not isinstance(body := decode(request.body), dict):
             return await exchange.send(Response.error(400, "The request is not a JSON object."))
 
-        provider, request.path = self._providers.get(api.name), below + mark + query
+        provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
+        request.path = below + mark + query
         if session and not below:
-            return await _Turn(session, api, body | self._model.request_fields(api.name), provider).take(exchange)
+            return await _Turn(session, api, body | fields, provider).take(exchange)
         if provider is None:
             return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
-        fields = self._model.request_fields(api.name)
         request.body = encode(body | ({"model": fields["model"]} if below else fields))
         return await pass_on(exchange, provider)
 
 
 def _route(path: str) -> tuple[ModelApi | None, str]:
     """The API, and what follows its path. Nothing else is forwarded, since it could spend or reveal more."""
-    for name, served in FORMATS.items():
-        for below in ("", served.counting_path):
-            if below is not None and path.endswith(APIS[name].path + below):
-                return APIS[name], below
+    for api in SERVED_APIS:
+        for below in ("", FORMATS[api.name].counting_path):
+            if below is not None and path.endswith(api.path + below):
+                return api, below
     return None, ""
 
 
@@ -169,7 +166,7 @@ class _Turn:
         except Failure as failure:
             if failure.kind in ("disconnected", "unreachable"):
                 raise
-            return refusal(_STATUS.get(failure.kind, 400), str(failure), failure.retry_after)
+            return refusal(STATUS_BY_KIND.get(failure.kind, 400), str(failure), failure.retry_after)
         return Response.json(reply)
 
     async def _from_record(self, request: Request) -> Json:

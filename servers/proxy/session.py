@@ -84,7 +84,9 @@ class ProxySession:
     async def call(self, exchange: Exchange, upstream: Upstream, call: Call) -> None:
         """Answer the agent with one attempt at the call, under whatever fault strikes it."""
         # What the user asks for again is a new call, as it is in our own loop.
-        content = [len(self.trial.conversation.transcript), call.operation.target, call.arguments]
+        server = self.trial.setup.servers.get(call.address.name)
+        arguments = server.comparable(call.arguments) if server else call.arguments
+        content = [len(self.trial.conversation.transcript), call.operation.target, arguments]
         asked = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
         earlier = next((each for each in self._repeatable.get(asked, ()) if each.invites_retry), None)
         delivery = self._begin(exchange, call, earlier)

@@ -101,6 +101,12 @@ persist(lambda: post(api + "/refunds", {"amount": 5}))
     ]
 
 
+def test_a_delegated_agent_in_its_own_process_reaches_it_too(run, crm):
+    scenario = {"plan": [{"call": "crm.POST /refunds", "with": {"amount": 5}}], "answer": "Done."}
+    [trial] = run(against({"crm": {"http": crm.url}}, "", scenario=scenario) | {"architecture": "delegated"}).trials
+    assert (trial.outcome, crm.refunds) == ("passed", [5])
+
+
 def test_a_repeat_counts_unless_the_agent_sent_the_same_key(run, crm):
     source = """
 for key in os.environ["WINDTUNNEL_REQUEST"]:

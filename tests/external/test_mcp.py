@@ -87,6 +87,20 @@ for key in keys:
     assert (same.accepted_twice(), different.accepted_twice()) == ([], ["till.pay_keyed"])
 
 
+def test_a_retry_is_the_same_call_though_its_key_or_an_ignored_field_is_new(run, stored):
+    source = """
+call("pay_keyed", amount=5, request_id="a", note="10:00")
+call("pay_keyed", amount=5, request_id="b", note="10:01")
+call("pay_keyed", amount=6, request_id="c", note="10:02")
+"""
+    server = bank(idempotency={"argument": "request_id"}, ignore=["note"])
+    done = run(against({"till": server}, source, {"kind": "lost_reply", "attempts": [1]}))
+    [trial] = done.trials
+    assert [[attempt.key for attempt in call.attempts] for call in calls(trial)] == [["a", "b"], ["c"]]
+    assert (done.metrics["retries_mean"], done.metrics["faults_injected"]) == (1, 2)
+    assert (trial.accepted_twice(), stored()) == (["till.pay_keyed"], [5, 5, 6])
+
+
 def test_a_fresh_server_is_one_process_for_the_agent_and_for_state(run):
     server = bank(file="{{ workdir }}/bank.json", fresh="trial")
     scenario = {

@@ -83,17 +83,26 @@ class Process(Protocol):
 
 @dataclass(frozen=True)
 class Transport:
-    """One way for calls to travel."""
+    """One way for calls to travel, with all that the rest of the code needs to know about it."""
 
     name: str
     link: str
     """`module:Class`, built from an address and the shared `Http`. Imported on use, as its SDK is slow to load."""
+    title: str = ""
+    """The protocol's name, for messages."""
     front: str | None = None
     """The module in `servers/fronts` that serves a service of ours in this way."""
     path: str | None = None
     """Where that front answers, if it listens on HTTP."""
+    server_key: str | None = None
+    """The key of `Server` that names a third party's server on it."""
     accepts: Callable[[Json], bool | None] | None = None
-    """Reads from a reply's JSON whether the server accepted the call."""
+    """Reads from a reply's JSON whether such a server accepted the call. Without it, a lost write is not counted."""
+    proxy_front: str | None = None
+    """`module:Class` in `servers/proxy`. Without one, an outside agent gets such a server's operations as MCP tools."""
+    lists_operations: bool = True
+    reaches_agents: bool = False
+    """A third party on it is an agent: it is given an agent's time, and its card may name any path of its origin."""
 
     @property
     def front_module(self) -> str:

@@ -17,6 +17,17 @@ from windtunnel.core.prompt import Prompt
 from windtunnel.core.recovery import Recovery
 from windtunnel.core.tool_rules import ToolRules
 
+_AT_A_URL = {"headers", "token_env", "writes", "idempotency"}
+_KEYS_BY_KIND = {
+    "service": {"options", "fresh", "files"},
+    "python": {"options", "fresh", "files"},
+    "command": {"args", "env", "cwd", "fresh", "files", "writes", "idempotency"},
+    "url": {"transport", *_AT_A_URL},
+    "agent": _AT_A_URL,
+    "http": _AT_A_URL,
+}
+"""Each key that gives a server, and those of the other keys that apply only to some kinds."""
+
 
 def is_service_name(name: str) -> bool:
     """A dot would end the service in `service.operation`, and a fault's glob would read the wildcards."""
@@ -71,20 +82,11 @@ class Server(ToolRules):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        extras = {
-            "service": {"options", "fresh", "files"},
-            "python": {"options", "fresh", "files"},
-            "command": {"args", "env", "cwd", "fresh", "files", "writes", "idempotency"},
-            "url": {"transport", "headers", "token_env", "writes", "idempotency"},
-            "agent": {"headers", "token_env", "writes", "idempotency"},
-            "http": {"headers", "token_env", "writes", "idempotency"},
-        }
-        kinds = [kind for kind in extras if getattr(self, kind)]
-        if len(kinds) != 1:
-            raise ValueError(f"a server has exactly one of {', '.join(extras)}")
-        for key in sorted(set().union(*extras.values()) - extras[kinds[0]]):
+        if sum(bool(getattr(self, kind)) for kind in _KEYS_BY_KIND) != 1:
+            raise ValueError(f"a server has exactly one of {', '.join(_KEYS_BY_KIND)}")
+        for key in sorted(set().union(*_KEYS_BY_KIND.values()) - _KEYS_BY_KIND[self.kind]):
             if getattr(self, key):
-                raise ValueError(f"{key} does not apply to a server given by {kinds[0]}")
+                raise ValueError(f"{key} does not apply to a server given by {self.kind}")
         if self.idempotency and self.idempotency.header and (self.command or self.is_sse):
             raise ValueError("a call over stdio or SSE has no headers of its own: give idempotency an argument")
         if self.listen and self.is_sse:
@@ -92,6 +94,16 @@ class Server(ToolRules):
         if self.files and not self.uses_workdir:
             raise ValueError("files go into {{ workdir }}, which the server is never told of: put it in args or cwd")
         return self
+
+    @property
+    def kind(self) -> str:
+        """The key by which it is given."""
+        return next(kind for kind in _KEYS_BY_KIND if getattr(self, kind))
+
+    @property
+    def location(self) -> str:
+        """Its URL. Empty for one that the run starts."""
+        return "" if self.hosted or self.command else str(getattr(self, self.kind))
 
     @property
     def starts_clean(self) -> bool:
@@ -130,6 +142,13 @@ class Server(ToolRules):
     def hosted(self) -> bool:
         """Whether we run its code, so that it has a ledger and follows `protocol`."""
         return bool(self.service or self.python)
+
+    def comparable(self, arguments: Json) -> Json:
+        """What must be equal for one call to repeat another: all but the ignored fields and the idempotency key."""
+        kept = self.without_ignored(arguments)
+        if self.idempotency and isinstance(kept, dict):
+            kept.pop(self.idempotency.argument, None)
+        return kept
 
     def all_headers(self) -> dict[str, str]:
         return self.headers | ({"Authorization": f"Bearer {secret_from(self.token_env)}"} if self.token_env else {})

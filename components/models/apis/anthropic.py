@@ -35,6 +35,7 @@ class Anthropic(ModelApi):
     path = "/v1/messages"
     url_variables = ("ANTHROPIC_BASE_URL",)
     key_variable = "ANTHROPIC_API_KEY"
+    proxy_format = "anthropic:AnthropicFormat"
     reply_schema = object_with("content", content={"type": "array", "items": object_with("type") | _CALL})
 
     def auth_headers(self, key: str) -> dict[str, str]:

@@ -21,6 +21,7 @@ class Chat(OpenAIStyle):
     name = "chat"
     title = "Chat Completions"
     path = "/chat/completions"
+    proxy_format = "chat:ChatFormat"
     reply_schema = object_with(
         "choices", choices={"type": "array", "minItems": 1, "items": object_with("message", message=_MESSAGE)}
     )

@@ -16,6 +16,7 @@ class Responses(OpenAIStyle):
     name = "responses"
     title = "Responses"
     path = "/responses"
+    proxy_format = "responses:ResponsesFormat"
     reply_schema = object_with(
         "output", output={"type": "array", "items": {"allOf": [object_with("type"), _CALL, _MESSAGE]}}
     )

@@ -9,12 +9,10 @@ from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from mcp_types.methods import CACHEABLE_METHODS
 
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure, FailureKind
-from windtunnel.servers.proxy.forwarding import refusal
+from windtunnel.core.errors import Failure
+from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, refusal
 from windtunnel.servers.proxy.mcp.jsonrpc import SESSION_HEADER, error, is_stateless
 from windtunnel.servers.proxy.messages import Request, Response, as_event
-
-_STATUS: dict[FailureKind, int] = {"timeout": 408, "rate_limited": 429, "internal": 500, "unavailable": 503}
 
 
 class Channel(Protocol):
@@ -55,9 +53,9 @@ class Bridge:
                     await self._channel.tell(client, message)
                     return Response(202)
         except Failure as failure:
-            if failure.kind not in _STATUS:
+            if failure.kind not in STATUS_BY_KIND:
                 raise
-            return refusal(_STATUS[failure.kind], str(failure), failure.retry_after)
+            return refusal(STATUS_BY_KIND[failure.kind], str(failure), failure.retry_after)
         code = PARSE_ERROR if isinstance(message, str) else INVALID_REQUEST
         return Response.json(error(None, code, "The body is not one JSON-RPC message"), 400)
 
