@@ -146,10 +146,11 @@ class Placement:
         model = self.setup.model.endpoint() if self._service(name, role, build).is_agent else None
         timeout = recovery.timeout + (self._budget(model.timeout or recovery.timeout) if model else 0)
         if not inner:
-            return self._host(name, build, outer, role, timeout, movable=True, rules=rules)
+            return self._host(name, build, outer, role, timeout, rules=rules, is_listed=True)
         behind = Directory({name: self._host(name, build, inner[0], role, timeout)})
         relay = partial(agents.relay, build)
-        return self._host(name, relay, outer, "agent", recovery.timeout + self._budget(timeout), behind, True, rules)
+        relay_timeout = recovery.timeout + self._budget(timeout)
+        return self._host(name, relay, outer, "agent", relay_timeout, behind, rules=rules, is_listed=True)
 
     def _budget(self, timeout: float) -> float:
         """How long an agent may spend on one call of its own, which its caller's timeout must cover."""
@@ -164,11 +165,13 @@ class Placement:
         role: Role,
         timeout: float,
         directory: Directory | None = None,
-        movable: bool = False,
+        *,
         rules: ToolRules | None = None,
+        is_listed: bool = False,
     ) -> Address:
+        """A listed one is what callers know by `name`. Only it can be public, have a reserved port, or be `moved`."""
         service = self._service(name, role, build)
-        public = self._public if movable else None  # What is behind an agent stays private.
+        public = self._public if is_listed else None
         hosting = Hosting(
             name, build, self.setup, self._ledger_file, role, directory or Directory(), public, self._secrets
         )
@@ -181,7 +184,7 @@ class Placement:
             address = replace(address, start=start)
         else:
             interface = public.interface if public else LOOPBACK
-            sockets = [self._reserved.get(name) or self._bind(interface), self._bind()] if movable else [self._bind()]
+            sockets = [self._reserved.get(name) or self._bind(interface), self._bind()] if is_listed else [self._bind()]
             self._listeners.append(Listener(hosting, transport, sockets))
             url, *moved = (url_of(each, transport.path) for each in sockets)
             address = replace(address, url=url, moved_url=next(iter(moved), None))

@@ -47,9 +47,9 @@ class Dynamic(Architecture):
         directory = trial.network.directory
         assert directory.registry
         addresses = Addresses(trial.setup, directory, self.consent)
+        # Both go by the registry's names for the servers.
         fetched: dict[str, Address] = {}
-        """By the registry's names, as are the reasons why a server is not to be used."""
-        reasons: dict[str, str] = {}
+        why_unusable: dict[str, str] = {}
 
         def watch(call: CallEvent, result: Json) -> Json:
             """Apply the faults in discovery to what the registry says, and remember the addresses that it gives."""
@@ -69,7 +69,7 @@ class Dynamic(Architecture):
             try:
                 fetched[listed] = as_looked_up(trial, addresses.address(listed, entry))
             except Failure as why:
-                reasons[listed] = str(why)
+                why_unusable[listed] = str(why)
                 return entry
             return entry | {"url": fetched[listed].url} if isinstance(entry, dict) else entry
 
@@ -87,7 +87,7 @@ class Dynamic(Architecture):
             answer = await run_agent(trial, [registry], name="discovery", prompt=prompt, turns=self.turns)
             chosen = list(dict.fromkeys(_names(embedded_json(answer) if isinstance(answer, str) else answer)))
             for name in (name for name in chosen if name not in fetched):
-                event.notes.append(f"ignored '{name}': {reasons.get(name, 'the registry gave no address')}")
+                event.notes.append(f"ignored '{name}': {why_unusable.get(name, 'the registry gave no address')}")
             found = {fetched[name].name: fetched[name] for name in chosen if name in fetched}
             return await connect_to_found(trial, found.values(), event, look_up)
 

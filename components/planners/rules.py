@@ -24,19 +24,19 @@ class Rules(Planner):
             start, reply, earlier = waiting
             names = earlier | {"transcript": names["transcript"], reply: task.request}
         for index, step in enumerate(task.prompt.plan[start:], start):
-            due = _is_due(step, names)
-            calls = [each for each in step.parallel or [step] if due and each.call and _is_due(each, names)]
             values: dict[str | None, Json] = dict.fromkeys(each.id for each in (step, *step.parallel))
-            if due and step.answer is not None:
+            if not _is_due(step, names):
+                pass  # Its ids stay None.
+            elif step.answer is not None:
                 yield Answer(render(step.answer, names))
-            elif due and step.ask:
+            elif step.ask:
                 task.memory["waiting"] = step.id and (index + 1, step.id, names)
                 yield Answer(render(step.ask, names), asks=True)
-            elif due and step.value is not None:
+            elif step.value is not None:
                 values[step.id] = render(step.value, names)
-            elif due and step.route:
+            elif step.route:
                 values[step.id] = await asyncio.to_thread(_route, as_text(render(step.route, names)), task)
-            elif due and step.each:
+            elif step.each:
                 for item in evaluate(step.each, names):
                     [result] = yield [_call(step, {**names, "item": item})]
                     if result.failure and result.failure.kind == "refused":
@@ -48,10 +48,10 @@ class Rules(Planner):
                 else:
                     if not step.optional:
                         raise GaveUp(f"{step.call} gave nothing suitable for any of `{step.each}`")
-            elif due and step.for_all:
+            elif step.for_all:
                 batch = [_call(step, {**names, "item": item}) for item in evaluate(step.for_all, names)]
                 values[step.id] = [_value(step, result) for result in ((yield batch) if batch else ())]
-            elif calls:
+            elif calls := [each for each in step.parallel or [step] if each.call and _is_due(each, names)]:
                 results = yield [_call(each, names) for each in calls]
                 values |= {each.id: _value(each, result) for each, result in zip(calls, results, strict=True)}
             names |= {name: value for name, value in values.items() if name}

@@ -41,7 +41,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from windtunnel.components.protocols import a2a_dialect as dialect
 from windtunnel.components.protocols import labels
-from windtunnel.components.protocols.a2a_card import fetch_card, reachable
+from windtunnel.components.protocols.a2a_card import ANY_SKILL, TEXT_INPUT, fetch_card, reachable
 from windtunnel.components.protocols.a2a_content import read_reply, status_text
 from windtunnel.components.protocols.a2a_data import check_exact
 from windtunnel.components.protocols.mending import MendingTransport
@@ -63,7 +63,6 @@ BINDINGS = ["JSONRPC", "HTTP+JSON"]
 
 K = TypeVar("K")
 V = TypeVar("V")
-_TEXT_INPUT = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
 _ASKS = "the task is input-required (call again to answer)"
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _NOT_UNDERSTOOD = (MethodNotFoundError, VersionNotSupportedError, InvalidRequestError, InvalidParamsError)
@@ -96,14 +95,14 @@ class A2aLink:
             if not self._operations:
                 with carrying(Wire()) as wire:
                     try:
-                        await self._adopt(*await fetch_card(self._http, self._address.url))
+                        await self._read_card(*await fetch_card(self._http, self._address.url))
                     except Failure:
                         raise
                     except Exception as error:
                         raise wire.broken or Failure("unreachable", describe(error)) from None
         return self._operations
 
-    async def _adopt(self, document: Json, found_at: str) -> None:
+    async def _read_card(self, document: Json, found_at: str) -> None:
         is_dialect = dialect.is_its_card(document)
         card = parse_agent_card(document)
         interface = _preferred(card)
@@ -111,7 +110,7 @@ class A2aLink:
             raise Failure("denied", "its card now names an address that it did not name when it was found")
         interface.url = reachable(interface.url, found_at)
         claimed = dialect.NAME if is_dialect else "0.3" if interface.protocol_version.startswith("0.") else "1.0"
-        spoken = claimed if self._address.hosted else await self._spoken(interface, claimed)
+        spoken = claimed if self._address.hosted else await self._version_spoken(interface, claimed)
         self._client = self._client_for(interface, spoken)
         self.version = f"A2A {spoken}" + ("" if spoken == claimed else f" (its card says {claimed})")
 
@@ -125,12 +124,12 @@ class A2aLink:
                 description=skill.description or skill.name,
                 tags=tuple(skill.tags),
                 examples=tuple(skill.examples),
-                **details.get(skill.id, {"input_schema": _TEXT_INPUT}),
+                **details.get(skill.id, {"input_schema": TEXT_INPUT}),
             )
-            for skill in card.skills or [AgentSkill(id="send_message", description=card.description)]
+            for skill in card.skills or [AgentSkill(id=ANY_SKILL, description=card.description)]
         }
 
-    async def _spoken(self, interface: AgentInterface, claimed: str) -> str:
+    async def _version_spoken(self, interface: AgentInterface, claimed: str) -> str:
         """Cards can be wrong, so ask for a task that does not exist: only the right version is told just that."""
         for version in dict.fromkeys([claimed, "1.0", "0.3"]):
             try:
@@ -179,7 +178,7 @@ class A2aLink:
                 _remember(self._contexts, envelope.trial, self._contexts.get(envelope.trial, context))
             if reply.HasField("message"):
                 return _read(reply.message, skill)
-            task = await self._once_stopped(reply.task)
+            task = await self._poll_until_stopped(reply.task)
         except Exception as error:
             raise _as_failure(error, current()) from None
         if task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED:
@@ -188,7 +187,7 @@ class A2aLink:
                 return status_text(task) or _read(task, skill)
         return _outcome(task, skill)
 
-    async def _once_stopped(self, task: Task) -> Task:
+    async def _poll_until_stopped(self, task: Task) -> Task:
         began = time.monotonic()
         while task.status.state in _UNDER_WAY:
             await asyncio.sleep(max(POLL_SECONDS, POLL_SHARE * (time.monotonic() - began)))

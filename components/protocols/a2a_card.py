@@ -11,6 +11,10 @@ from windtunnel.core.link import is_loopback
 from windtunnel.core.text import json_or_text
 
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+ANY_SKILL = "send_message"
+"""The operation of a message for which no skill can be named."""
+TEXT_INPUT = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
+"""The input of a third party's skill, since a card has no place for a schema."""
 
 
 async def fetch_card(client: httpx2.AsyncClient, url: str) -> tuple[Json, str]:

@@ -35,7 +35,7 @@ class _Piece:
 def read_reply(reply: Task | Message, schema: Json) -> tuple[Json, Reply]:
     """The value for plans and checks, and the whole reply."""
     if isinstance(reply, Message):
-        sections, original = [_said(reply, schema)], SendMessageResponse(message=reply)
+        sections, original = [_message_pieces(reply, schema)], SendMessageResponse(message=reply)
     else:
         sections, original = _sections(reply, schema), SendMessageResponse(task=reply)
     answers = ([piece for piece in section if not piece.is_thought] for section in sections)
@@ -54,21 +54,21 @@ def value_of(said: list[Json], artifacts: list[Json], schema: Json) -> Json:
 
 def _sections(task: Task, schema: Json) -> list[list[_Piece]]:
     """The artifacts, then the closing message. The first section that holds more than thoughts is the answer."""
-    made, said = list(_made(task.artifacts, schema)), _said(task.status.message, schema)
+    made, said = list(_artifact_pieces(task.artifacts, schema)), _message_pieces(task.status.message, schema)
     if task.status.state != TaskState.TASK_STATE_COMPLETED:
         return [said, made]
     sections = [made, [piece for piece in said if piece.part not in [each.part for each in made]]]
     if all(piece.is_thought for piece in (*made, *said)):
-        earlier = (_said(each, schema) for each in reversed(task.history) if each.role == Role.ROLE_AGENT)
+        earlier = (_message_pieces(each, schema) for each in reversed(task.history) if each.role == Role.ROLE_AGENT)
         sections.append(next((each for each in earlier if not all(piece.is_thought for piece in each)), []))
     return sections
 
 
-def _said(message: Message, schema: Json) -> list[_Piece]:
+def _message_pieces(message: Message, schema: Json) -> list[_Piece]:
     return [_piece(part, message, schema) for part in message.parts]
 
 
-def _made(artifacts: Iterable[Artifact], schema: Json) -> Iterator[_Piece]:
+def _artifact_pieces(artifacts: Iterable[Artifact], schema: Json) -> Iterator[_Piece]:
     """An agent that streams appends to its artifact, which is then stored as one text part for each chunk."""
     for _, same in groupby(artifacts, lambda artifact: artifact.artifact_id or object()):
         pieces = (_piece(part, artifact, schema) for artifact in same for part in artifact.parts)
@@ -115,4 +115,4 @@ def _value(pieces: Sequence[_Piece]) -> Json:
 
 def status_text(task: Task) -> str:
     """Why a task stopped, or what it asks."""
-    return "\n".join(piece.part.text for piece in _said(task.status.message, None) if not piece.is_thought)
+    return "\n".join(piece.part.text for piece in _message_pieces(task.status.message, None) if not piece.is_thought)

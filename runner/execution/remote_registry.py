@@ -28,7 +28,7 @@ MAX_CANDIDATES = 100
 
 async def adopt_services(config: RunConfig, network: Network) -> list[Caveat]:
     assert network.directory.registry and config.registry
-    registry = _Asking(config, network, network.directory.registry.url)
+    registry = _RemoteRegistry(config, network, network.directory.registry.url)
     if "get_server_address" not in await open_link(network, network.directory.registry):
         raise SetupError(f"{registry.url} is not a registry: it has no get_server_address.")
     probed = [target.partition(".")[0] for target in config.scenario.probes()]
@@ -42,9 +42,8 @@ async def adopt_services(config: RunConfig, network: Network) -> list[Caveat]:
             services[service] = Addresses(config, directory, consent).address(name, entry)
         except Failure as why:
             raise SetupError(f"The registry at {registry.url} lists {service} as '{name}', but {why}.") from None
-        if (urls := {url.rstrip("/") for _, url in remotes_in(entry)}) and services[service].url.rstrip(
-            "/"
-        ) not in urls:
+        urls = {url.rstrip("/") for _, url in remotes_in(entry)}
+        if urls and services[service].url.rstrip("/") not in urls:
             text = f"{service} is the one in `servers`, not the registry's: architecture.consent lacks '{name}'."
             caveats.append(Caveat(kind="no_consent", text=text, warns=services[service].hosted))
     network.directory = replace(directory, services=services)
@@ -69,7 +68,7 @@ async def rehearse_discovery(config: RunConfig, network: Network) -> None:
 
 
 @dataclass(frozen=True)
-class _Asking:
+class _RemoteRegistry:
     config: RunConfig
     network: Network
     url: str

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
+from windtunnel.components.protocols.a2a_card import TEXT_INPUT
 from windtunnel.components.protocols.lad.documents import Card
 from windtunnel.components.protocols.lad.fetching import fetch, is_local, parse
 from windtunnel.components.protocols.lad.search import Found, Reach, Search
@@ -22,8 +23,6 @@ CHECK_SECONDS = 5
 
 State: TypeAlias = Literal["found", "connecting", "connected", "ignored"]
 Start: TypeAlias = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
-
-_TEXT_INPUT = {"properties": {"message": {"type": "string"}}}
 
 
 class Tell(Protocol):
@@ -54,7 +53,7 @@ class Agent:
 
     @property
     def shares_model(self) -> bool:
-        """It thinks with Aria's own planner."""
+        """It uses the same language model as Aria."""
         return self.found.address.hosted and self.found.address.is_agent
 
     def skills(self) -> list[Operation]:
@@ -66,7 +65,7 @@ class Agent:
                 service=self.name,
                 name=skill.id,
                 description=skill.description or skill.name,
-                input_schema=_TEXT_INPUT,
+                input_schema=TEXT_INPUT,
                 tags=tuple(skill.tags or ()),
                 examples=tuple(skill.examples or ()),
             )

@@ -64,7 +64,7 @@ async def chat_app(
             async with session.page() as messages, asyncio.TaskGroup() as tasks:
                 tasks.create_task(deliver(messages))
                 while (message := await socket.receive())["type"] != "websocket.disconnect":
-                    session.obey(json_or_text(message.get("text") or ""))
+                    session.handle(json_or_text(message.get("text") or ""))
                 raise WebSocketDisconnect
         except* WebSocketDisconnect:
             pass

@@ -92,8 +92,8 @@ class Question:
     async def _gather_peers(self) -> None:
         if self._to and self._to.state != "connected":
             await asyncio.wait([self._agents.connect(self._to)])
-        await _briefly(self._agents.check(self._connected()))
-        await _briefly([agent.connecting for agent in self._connected() if agent.connecting])
+        await _wait_briefly(self._agents.check(self._connected()))
+        await _wait_briefly([agent.connecting for agent in self._connected() if agent.connecting])
         for agent in self._connected():
             address = agent.found.address
             if address.moved_url and has_moved(self._trial, address):
@@ -146,7 +146,7 @@ class Question:
             return wording.model_failed(kind)
         if agent.state != "connected":
             return f"You disconnected {agent.title}, so I did not ask it."
-        await _briefly(self._agents.check([agent]))
+        await _wait_briefly(self._agents.check([agent]))
         if agent.is_silent:
             return wording.not_answering([agent])
         hint = " It uses my language model too, which may be the cause." if self._uses_model(call) else ""
@@ -200,7 +200,7 @@ class Question:
         return not self._on_rules and (agent := self._agent_of(call)) is not None and agent.shares_model
 
 
-async def _briefly(tasks: Sequence[asyncio.Task[None]]) -> None:
+async def _wait_briefly(tasks: Sequence[asyncio.Task[None]]) -> None:
     if tasks:
         await asyncio.wait(tasks, timeout=CHECK_WAIT_SECONDS)
 

@@ -38,7 +38,7 @@ class Session:
         self._network = TappedNetwork(directory)
         assert isinstance(setup.architecture, Lad)
         self._agents = Agents(setup.architecture, self._network, self._trial, self._start, self._tell, self._withdraw)
-        self._lasting = self._trial()
+        self._across_questions = self._trial()
         self._shown: deque[Json] = deque(maxlen=MAX_REPLAYED)
         self._last_search: list[Json] = []
         self._numbers, self._turns = count(1), count()
@@ -69,7 +69,7 @@ class Session:
         finally:
             self.pages.remove(queue)
 
-    def obey(self, command: Json) -> None:
+    def handle(self, command: Json) -> None:
         match command:
             case {"type": "search"}:
                 if self._searching.done():
@@ -148,14 +148,14 @@ class Session:
 
         Agents keep their context by the token. Idempotency keys are made from it too, so calls are numbered on.
         """
-        lasting = self._lasting
+        kept = self._across_questions
         return self._trial(
             question,
             inputs=next((case.inputs for case in self._setup.scenario.cases if case.request == question), {}),
             repeat=next(self._turns),
-            conversation=lasting.conversation,
-            token=lasting.token,
-            calls=lasting.calls,
+            conversation=kept.conversation,
+            token=kept.token,
+            calls=kept.calls,
         )
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

@@ -75,7 +75,7 @@ def app(host: Host) -> ASGIApp:
     )
     standard = JsonRpcDispatcher(handler, enable_v0_3_compat=True).handle_requests
     routes = [
-        Route(PATH, partial(_answer_in_kind, standard), methods=["POST"]),
+        Route(PATH, partial(_in_callers_version, standard), methods=["POST"]),
         *(Route(path, partial(_card, host, formatdate(usegmt=True))) for path in CARD_PATHS),
         listing_route(host),
         *common_routes(host),
@@ -103,7 +103,7 @@ async def _card(host: Host, since: str, request: Request) -> Response:
     return Response(status_code=304, headers=headers) if is_fresh else JSONResponse(document, headers=headers)
 
 
-async def _answer_in_kind(standard: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
+async def _in_callers_version(standard: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
     """The SDK answers 1.0 and 0.3. A request in the dialect is put to it as 1.0."""
     if "json" not in request.headers.get("content-type", "json").lower():
         return JSONResponse(build_error_response(None, ContentTypeNotSupportedError("send application/json")))

@@ -37,7 +37,7 @@ async def serve_stdio(host: Host) -> None:
 
 
 def _server(host: Host) -> Server[Any]:
-    tools = types.ListToolsResult(tools=[as_tool(operation) for operation in host.operations.values()])
+    tools = types.ListToolsResult(tools=[_tool(operation) for operation in host.operations.values()])
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return tools
@@ -62,7 +62,7 @@ def _server(host: Host) -> Server[Any]:
     )
 
 
-def as_tool(operation: Operation) -> types.Tool:
+def _tool(operation: Operation) -> types.Tool:
     return types.Tool(
         name=operation.name,
         description=operation.description,

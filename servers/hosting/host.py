@@ -34,7 +34,7 @@ from windtunnel.servers.hosting.contexts import Contexts
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.slowness import noting_if_slow
 
-MAX_STRANGERS = 256
+MAX_PUBLIC_CALLS = 256
 """Calls that a public host works on at once."""
 _UNCLEAR = TRANSIENT - SURELY_UNHANDLED
 
@@ -93,8 +93,9 @@ class Host:
         self._keys_in_use: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._writes: set[asyncio.Task[Json]] = set()
         self.contexts = Contexts(hosting.setup.limits.exchanges)
-        self._strangers = count()
-        self._room = asyncio.Semaphore(MAX_STRANGERS)
+        self._public_calls = count()
+        """Each gets a `repeat` of its own, or the same faults would strike them all."""
+        self._free_slots = asyncio.Semaphore(MAX_PUBLIC_CALLS)
 
     async def open(self) -> Mapping[str, Operation]:
         return self.operations
@@ -115,16 +116,16 @@ class Host:
             if not re.fullmatch(r"[\w-]{1,64}", envelope.trial):  # It goes into the path of /trials.
                 raise Failure("invalid", "the envelope's trial is not a token")
             kept = envelope.model_dump(include={"trial", "key", "call", "inputs"})
-            return Envelope(**kept, started=time.time(), repeat=next(self._strangers))
+            return Envelope(**kept, started=time.time(), repeat=next(self._public_calls))
         return envelope
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
         if (public := self.hosting.public) is None:
             return await self._call(operation, arguments, envelope)
-        if self._room.locked():
-            raise Failure("unavailable", f"the server is at work on {MAX_STRANGERS} calls already", retry_after=1)
+        if self._free_slots.locked():
+            raise Failure("unavailable", f"the server is at work on {MAX_PUBLIC_CALLS} calls already", retry_after=1)
         try:
-            async with self._room:
+            async with self._free_slots:
                 return json.loads(public.scrub(json.dumps(await self._call(operation, arguments, envelope))))
         except Failure as failure:
             raise Failure(failure.kind, public.scrub(str(failure)), failure.retry_after) from None
@@ -189,7 +190,7 @@ class Host:
             return result
 
     async def _run(self, handler: Handler, arguments: Json, envelope: Envelope, key: str | None) -> Json:
-        trial = self._join(handler, arguments, envelope) if handler.is_agent else None
+        trial = self._local_trial(handler, arguments, envelope) if handler.is_agent else None
         events: list[Event] = trial.events if trial else []
         IDEMPOTENCY_KEY.set(key)
         note_slow = partial(self.ledger.note_slow, envelope.trial, envelope.call)
@@ -208,7 +209,7 @@ class Host:
         self.ledger.write(envelope.trial, events, key if self.hosting.role == "agent" else None, result)
         return result
 
-    def _join(self, handler: Handler, arguments: Json, envelope: Envelope) -> Trial:
+    def _local_trial(self, handler: Handler, arguments: Json, envelope: Envelope) -> Trial:
         """This process's copy of the caller's trial."""
         setup = self.hosting.setup
         trial = Trial(

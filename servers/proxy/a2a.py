@@ -5,11 +5,10 @@ import re
 import httpx2
 
 from windtunnel.components.protocols import labels
-from windtunnel.components.protocols.a2a_card import CARD_PATHS, reachable
+from windtunnel.components.protocols.a2a_card import ANY_SKILL, CARD_PATHS, reachable
 from windtunnel.components.protocols.a2a_content import value_of
 from windtunnel.components.protocols.acceptance import of_a2a
 from windtunnel.core.base import Json
-from windtunnel.core.calls import make_call
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
@@ -22,8 +21,6 @@ from windtunnel.servers.proxy.messages import Request, Response, encode
 from windtunnel.servers.proxy.session import Call, ProxySession
 from windtunnel.servers.proxy.upstream import HttpUpstream
 
-ANY_SKILL = "send_message"
-"""The operation of a message that names no skill, where the card has several."""
 _SENDS = re.compile(r"(message|tasks)/(send|stream|sendSubscribe)|Send(Streaming)?Message")
 _UNDER_WAY = ("", "submitted", "working")
 
@@ -52,9 +49,8 @@ class A2aFront:
         named = _object(message.get("metadata")).get(labels.SKILL)
         only = next(iter(peer.operations)) if len(peer.operations) == 1 else ANY_SKILL
         name, arguments = named if isinstance(named, str) else only, _arguments(message)
-        if not self._rules.offers(name):  # It is recorded, and never sent.
-            await make_call(session.trial, peer, name, arguments)
-            await exchange.send(Response.error(404, "Not Found"))
+        if not self._rules.offers(name):
+            await session.refuse(exchange, peer.name, name, arguments)
             return
         operation = peer.operations.get(name) or self._rules.applied_to(Operation(peer.name, name, "", {}))
         await session.call(exchange, self._forward, Call(self._address, operation, arguments, TaskReader(operation)))

@@ -104,9 +104,11 @@ class Proxy:
                 for peer in peers:
                     self._add_server(routes, session, peer.address)
                 if self._model and MODEL in self._listening:
-                    session.model_variables = self._model.variables(routes.enter_context(self._joined(MODEL, session)))
+                    session.model_variables = self._model.variables(
+                        routes.enter_context(self._at_listen_port(MODEL, session))
+                    )
                 elif self._model:
-                    url = routes.enter_context(self._secret(MODEL, "", self._model, session))
+                    url = routes.enter_context(self._at_secret_url(MODEL, "", self._model, session))
                     session.model_variables = self._model.variables(url)
                 yield session
         finally:
@@ -124,19 +126,19 @@ class Proxy:
 
         if name in self._listening:
             fresh = owned(_front(network, address)) if self._setup.servers[name].fresh else None
-            session.urls[name] = routes.enter_context(self._joined(name, session, fresh)) + _path(address)
+            session.urls[name] = routes.enter_context(self._at_listen_port(name, session, fresh)) + _path(address)
         elif has_own_front:  # Its clients may resolve a path against the origin, losing any secret.
             route = Route(name, _prefix(address), owned(_front(network, address)), session)
-            session.urls[name] = routes.enter_context(self._lent(route)) + _path(address)
+            session.urls[name] = routes.enter_context(self._at_own_port(route)) + _path(address)
         if name in self._listening and not has_own_front:
             session.mcp_urls[name] = session.urls[name]
         elif address.transport.lists_operations:
-            url = routes.enter_context(self._secret(name, "/mcp", owned(McpFront(network, address)), session))
+            url = routes.enter_context(self._at_secret_url(name, "/mcp", owned(McpFront(network, address)), session))
             session.mcp_urls[name] = url
             session.urls.setdefault(name, url)
 
     @contextmanager
-    def _secret(self, name: str, path: str, front: Front, session: ProxySession) -> Iterator[str]:
+    def _at_secret_url(self, name: str, path: str, front: Front, session: ProxySession) -> Iterator[str]:
         secret = secrets.token_hex(16)  # Not the trial's token, which every server and model is told.
         self._main.secret_routes[secret] = Route(name, f"/{secret}{path}", front, session)
         try:
@@ -145,7 +147,7 @@ class Proxy:
             del self._main.secret_routes[secret]
 
     @contextmanager
-    def _joined(self, name: str, session: ProxySession, front: Front | None = None) -> Iterator[str]:
+    def _at_listen_port(self, name: str, session: ProxySession, front: Front | None = None) -> Iterator[str]:
         """What arrives at the server's `listen` port belongs to the trial."""
         port = self._listening[name]
         between_trials = port.route
@@ -157,7 +159,7 @@ class Proxy:
             port.route = between_trials
 
     @contextmanager
-    def _lent(self, route: Route) -> Iterator[str]:
+    def _at_own_port(self, route: Route) -> Iterator[str]:
         port = self._idle.pop(0) if self._idle else self._open()
         port.route = route
         try:

@@ -6,7 +6,6 @@ from urllib.parse import parse_qsl
 
 from windtunnel.components.protocols.http import operation_named
 from windtunnel.core.base import Json
-from windtunnel.core.calls import make_call
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.tool_rules import ToolRules
@@ -31,9 +30,8 @@ class HttpFront:
         name = f"{request.method} {request.path.partition('?')[0] or '/'}"
         if not session:
             await pass_on(exchange, self._upstream)
-        elif not self._rules.offers(name):  # It is recorded, and never sent.
-            await make_call(session.trial, session.peers[self._address.name], name, _arguments(request))
-            await exchange.send(Response.error(404, "Not Found"))
+        elif not self._rules.offers(name):
+            await session.refuse(exchange, self._address.name, name, _arguments(request))
         else:
             operation = self._rules.applied_to(operation_named(self._address.name, name))
             await session.call(exchange, self._upstream, Call(self._address, operation, _arguments(request), _Reader()))

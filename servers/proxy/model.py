@@ -63,7 +63,7 @@ class ModelFront:
         provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
         request.path = below + mark + query
         if session and not below:
-            return await _Turn(session, api, body | fields, provider).take(exchange)
+            return await _TurnAttempt(session, api, body | fields, provider).take(exchange)
         if provider is None:
             return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
         request.body = encode(body | ({"model": fields["model"]} if below else fields))
@@ -79,7 +79,7 @@ def _route(path: str) -> tuple[ModelApi | None, str]:
     return None, ""
 
 
-class _Turn:
+class _TurnAttempt:
     """One attempt at getting a reply."""
 
     def __init__(self, session: ProxySession, api: ModelApi, body: Json, provider: Provider | None) -> None:

@@ -8,10 +8,8 @@ from httpx2 import Headers
 from windtunnel.core.http import Http
 from windtunnel.core.link import Address
 from windtunnel.servers.proxy.messages import Request, Response
-from windtunnel.servers.proxy.upstream import HttpUpstream
+from windtunnel.servers.proxy.upstream import HttpUpstream, without_key
 
-MIN_KEY_LENGTH = 6
-"""A shorter one, such as `none`, is no secret, and would match ordinary text."""
 _CREDENTIALS = ("authorization", "x-api-key", "api-key")
 
 
@@ -31,15 +29,11 @@ class Provider:
             sent.setdefault("X-Client-Request-Id", request.envelope.trial)
         response = await self._upstream(replace(request, headers=sent))
         kept = (each for each in response.headers.raw if each[0].lower() != b"content-length")
-        headers = Headers([(name, self._blanked(value)) for name, value in kept])
+        headers = Headers([(name, without_key(value, self._key)) for name, value in kept])
         if not response.has_events:
-            return Response(response.status, headers, self._blanked(await response.read()))
+            return Response(response.status, headers, without_key(await response.read(), self._key))
         return Response(response.status, headers, self._events(response), response.close)
 
     async def _events(self, response: Response) -> AsyncGenerator[bytes]:
         async for event in response.events():
-            yield self._blanked(event)
-
-    def _blanked(self, sent: bytes) -> bytes:
-        """An endpoint may quote the key in its error."""
-        return sent.replace(self._key, b"[secret]") if len(self._key) >= MIN_KEY_LENGTH else sent
+            yield without_key(event, self._key)

@@ -33,6 +33,10 @@ class Route:
     is_lasting: bool = False
     """The agent outlives the trial, so of its requests only the calls end with it."""
 
+    def covers(self, path: str) -> bool:
+        is_below = path.startswith("/") and f"{path}/".startswith(f"{self.prefix}/")
+        return is_below and ".." not in unquote(path).split("/")
+
 
 class Port:
     """An ASGI app. It serves `route` to any local program, or each of `secret_routes` to whoever knows its secret."""
@@ -55,9 +59,7 @@ class Port:
         route = self.route or self.secret_routes.get(path[1:].partition("/")[0])
         if route is None or (route.session and route.session.halted.done()):
             await exchange.send(Response.error(404, "No trial is in progress at this URL."))
-        elif not (path.startswith("/") and f"{path}/".startswith(f"{route.prefix}/")) or ".." in unquote(path).split(
-            "/"
-        ):
+        elif not route.covers(path):
             await exchange.send(Response.error(404, f"The proxy serves only {route.prefix}/ here."))
         elif len(body) > MAX_MESSAGE_BYTES:
             await exchange.send(Response.error(413, f"The request is over {MAX_MESSAGE_BYTES:,} bytes."))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from windtunnel.core.base import Json
-from windtunnel.core.calls import Peer, envelope_for, inject
+from windtunnel.core.calls import Peer, envelope_for, inject, make_call
 from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
 from windtunnel.core.faults.wire import Wire
@@ -108,6 +108,11 @@ class ProxySession:
                     call.on_end(delivery)
         finally:
             await forwarding.finish()
+
+    async def refuse(self, exchange: Exchange, service: str, operation: str, arguments: Json) -> None:
+        """Record a call of an operation that the agent is not offered, and answer 404. The server never gets it."""
+        await make_call(self.trial, self.peers[service], operation, arguments)
+        await exchange.send(Response.error(404, "Not Found"))
 
     def _begin(self, exchange: Exchange, call: Call, earlier: Delivery | None) -> Delivery:
         is_model = call.address.role == "model"

@@ -39,7 +39,7 @@ class HttpUpstream:
         self._headers = own | {name.lower(): value for name, value in headers.items()}
         self._replaced = _NOT_SENT | self._headers.keys()
         keys = (value.rpartition(" ")[2] for name, value in self._headers.items() if _CREDENTIAL.search(name))
-        self._keys = [key.encode() for key in keys if len(key) >= MIN_KEY_LENGTH]
+        self._keys = [key.encode() for key in keys]
 
     async def __call__(self, request: Request) -> Response:
         headers = [each for each in request.headers.multi_items() if each[0] not in self._replaced]
@@ -75,12 +75,16 @@ class HttpUpstream:
         return None
 
     async def _without_keys(self, response: Response) -> Response:
-        """A server may quote a key that it refuses."""
         body = await response.read()
         for key in self._keys:
-            body = body.replace(key, b"[secret]")
+            body = without_key(body, key)
         response.headers.pop("content-length", None)
         return Response(response.status, response.headers, body)
+
+
+def without_key(sent: bytes, key: bytes) -> bytes:
+    """A server may quote a key that it refuses."""
+    return sent.replace(key, b"[secret]") if len(key) >= MIN_KEY_LENGTH else sent
 
 
 def _response(reply: aiohttp.ClientResponse) -> Response:

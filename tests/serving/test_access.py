@@ -12,7 +12,7 @@ from windtunnel.core.errors import Failure
 from windtunnel.core.link import Envelope
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.servers.hosting import catalog
-from windtunnel.servers.hosting.host import MAX_STRANGERS, Host, Hosting, Public
+from windtunnel.servers.hosting.host import MAX_PUBLIC_CALLS, Host, Hosting, Public
 from windtunnel.servers.hosting.ledger import Ledger
 
 pytestmark = pytest.mark.slow
@@ -100,7 +100,7 @@ def test_a_public_host_takes_on_only_so_much(tmp_path):
         return host.call("wait", {"name": "all"}, Envelope(trial="t"))
 
     async def crowd():
-        waiting = asyncio.gather(*(call() for _ in range(MAX_STRANGERS)))
+        waiting = asyncio.gather(*(call() for _ in range(MAX_PUBLIC_CALLS)))
         await asyncio.sleep(0)
         with pytest.raises(Failure) as refused:
             await asyncio.wait_for(call(), 30)
@@ -109,7 +109,7 @@ def test_a_public_host_takes_on_only_so_much(tmp_path):
         await host.close()
         return refused.value.kind, results
 
-    assert asyncio.run(crowd()) == ("unavailable", ["all"] * (MAX_STRANGERS + 1))
+    assert asyncio.run(crowd()) == ("unavailable", ["all"] * (MAX_PUBLIC_CALLS + 1))
 
 
 @pytest.mark.parametrize("path", ["/.well-known/lad/agents", "/.well-known/agent-card.json", "/.well-known/agent.json"])

@@ -26,7 +26,7 @@ MAX_CARDS = 8
 MAX_SECONDS = 30
 
 Mechanism: TypeAlias = Literal["mdns", "http", "http fallback"]
-Stage: TypeAlias = Literal["mdns", "http", "http fallback", "listing", "card", "problem"]
+Stage: TypeAlias = Mechanism | Literal["listing", "card", "problem"]
 
 
 class Reach(Component):
@@ -77,21 +77,21 @@ class Search:
                 await self._browse(interfaces)
                 self._ask_directly()
         except TimeoutError:
-            self._complain(f"discovery stopped at its limit of {MAX_SECONDS} s")
+            self._note_problem(f"discovery stopped at its limit of {MAX_SECONDS} s")
         own = [self._found.pop(name) for name in self.services if name in self._found]
         return own + [self._found[name] for name in sorted(self._found)]
 
     async def _browse(self, interfaces: Collection[str]) -> None:
         own = {origin(address.url): name for name, address in self.services.items()}
         blocked = {name for name in self.services if look_up_fails(self.trial, name, "mdns")}
-        is_deaf = bool(blocked) and len(blocked) == len(self.services)
+        all_blocked = bool(blocked) and len(blocked) == len(self.services)
         complete = asyncio.Event()
 
         def hear(advert: mdns.Advert) -> None:
             is_plain = is_local(advert.host) or (self.reach.allow_http and advert.port != 443)
             provider = origin(f"{'http' if is_plain else 'https'}://{advert.host}:{advert.port}")
             is_wanted = own[provider] not in blocked if provider in own else self.open_ended and not advert.realm
-            if is_wanted and not is_deaf:
+            if is_wanted and not all_blocked:
                 self._visit(provider, "mdns", advert)
             if not self.open_ended and own.keys() <= self._providers:
                 complete.set()
@@ -100,7 +100,7 @@ class Search:
             try:
                 await mdns.browse(interface, hear)
             except OSError as error:
-                self._complain(f"mDNS does not work on {interface}: {error}")
+                self._note_problem(f"mDNS does not work on {interface}: {error}")
 
         browsers = [self._visits.create_task(listen(interface)) for interface in interfaces]
         with suppress(TimeoutError):
@@ -119,7 +119,7 @@ class Search:
             try:
                 self._visit(origin(url), mechanism)
             except Failure as failure:
-                self._complain(str(failure))
+                self._note_problem(str(failure))
 
     def _visit(self, provider: str, mechanism: Mechanism, advert: mdns.Advert | None = None) -> None:
         if provider not in self._providers and (len(self._providers) < MAX_AGENTS or self._own(provider)):
@@ -136,7 +136,7 @@ class Search:
             self.on_step("listing", provider + mdns.LISTING_PATH)
         except Failure as failure:
             if not (advert and failure.kind == "refused" and advert.path.startswith("/")):
-                return self._complain(str(failure))
+                return self._note_problem(str(failure))
             agents = [Listed(name=advert.org, agent_card_url=provider + advert.path)]  # mDNS alone is valid LAD.
         for agent in agents:
             self._visits.create_task(self._read_card(agent.agent_card_url, provider, mechanism))
@@ -160,7 +160,7 @@ class Search:
             for endpoint in card.endpoints:
                 check_destination(endpoint, url, allow_http=self.reach.allow_http)
         except Failure as failure:
-            self._complain(str(failure))
+            self._note_problem(str(failure))
         else:
             address = own or Address(_service_name(card, url), A2A, url, endpoints=tuple(card.endpoints))
             found = Found(address, card, mechanism, is_own=bool(own), card_url=url)
@@ -171,7 +171,7 @@ class Search:
     def _own(self, provider: str) -> Address | None:
         return next((address for address in self.services.values() if origin(address.url) == provider), None)
 
-    def _complain(self, problem: str) -> None:
+    def _note_problem(self, problem: str) -> None:
         if problem not in self.problems:
             self.problems.append(problem)
             self.on_step("problem", problem)

@@ -9,7 +9,6 @@ from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
-import anyio
 import httpx2
 from pydantic import AfterValidator, model_validator
 
@@ -71,10 +70,9 @@ def counterpart(simulated: Service, *operations: Callable[..., Any], credit: str
 
 @contextmanager
 def placing_order(where_to_look: str) -> Iterator[None]:
-    """An order must reach the ledger even if the caller stops waiting, and one of unknown fate must not be repeated."""
+    """An order whose outcome is unknown must not be repeated, so it fails in a way that is never retried."""
     try:
-        with anyio.CancelScope(shield=True):
-            yield
+        yield
     except Failure as failure:
         if failure.kind not in UNKNOWN_OUTCOME:
             raise
