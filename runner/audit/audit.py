@@ -17,8 +17,9 @@ from windtunnel.core.network import Directory, Network
 from windtunnel.core.placeholders import fill
 from windtunnel.core.setup import Server
 from windtunnel.runner.audit.arguments import made_up
-from windtunnel.runner.audit.examination import Examination, Finding
+from windtunnel.runner.audit.examination import Examination
 from windtunnel.runner.audit.target import Target
+from windtunnel.runner.audit.verdicts import Finding
 from windtunnel.runner.config import trust
 from windtunnel.runner.config.document import read
 from windtunnel.runner.config.secrets import Scrubber, masked
@@ -138,10 +139,9 @@ class _Plan:
             target.arguments = made | fill(given, {"workdir": str(target.scratch)})
             found = await Examination(target, self._writers(target), list(given)).findings()
             for name, tool in target.tools.items():
-                finding = findings[self._label(target, name)] = found.get(name) or Finding(
-                    verdict="unknown", evidence=NOT_NAMED
-                )
+                finding = found.get(name) or Finding(verdict="unknown", evidence=NOT_NAMED)
                 finding.hint = "readOnlyHint" if not tool.writes else "idempotentHint" if tool.idempotent else None
+                findings[self._label(target, name)] = finding
         return findings
 
 
