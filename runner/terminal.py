@@ -10,8 +10,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from rich import box
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
+from rich.table import Table
+from rich.text import Text
 
 from windtunnel.core.text import printable
 
@@ -52,6 +55,19 @@ def console(*, stderr: bool = False) -> Console:
 def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> None:
     lines = (line[: len(line) - len(line.lstrip(" "))] + _tame(line.lstrip(" ")) for line in text.split("\n"))
     console(stderr=stderr).print("\n".join(lines), style=style, soft_wrap=True)
+
+
+def new_table(*, collapse_padding: bool = False) -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=collapse_padding)
+
+
+def show_table(table: Table) -> None:
+    """Rich pads each row to the widest, which in a pipe or a file leaves hundreds of trailing spaces."""
+    out = console()
+    for segments in out.render_lines(table, pad=False):
+        line = Text.assemble(*((each.text, each.style or "") for each in segments))
+        line.rstrip()
+        out.print(line, soft_wrap=True)
 
 
 def _tame(line: str) -> str:

@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from windtunnel.core.text import printable
 from windtunnel.runner.audit import report
 from windtunnel.runner.audit.audit import audit
-from windtunnel.runner.terminal import console, say
+from windtunnel.runner.terminal import new_table, say, show_table
 
 _STYLES = {"repeats": "yellow", "safe": "green", "read_only": "green", "unknown": "dim"}
 
 
 def main(words: Sequence[str], globs: Sequence[str], arguments: Path | None, *, trust: bool) -> int:
     result = audit(words, globs, arguments, trusted=trust)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = new_table()
     for title in ("tool", "verdict", "evidence"):
         table.add_column(title, overflow="fold")
     for name in report.in_order(result):
@@ -26,7 +24,7 @@ def main(words: Sequence[str], globs: Sequence[str], arguments: Path | None, *, 
         if finding.false_hint:
             verdict.append(f"\nfalse {finding.false_hint}", "red")
         table.add_row(Text(printable(name)), verdict, Text(printable(finding.evidence)))
-    console().print(table)
+    show_table(table)
     say()
     for sentence in report.findings(result):
         say(printable(sentence), "bold")

@@ -3,21 +3,17 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rich import box
-from rich.table import Table
-
 from windtunnel.core.errors import SetupError
 from windtunnel.core.text import printable
 from windtunnel.runner.comparison import Comparison, compare
 from windtunnel.runner.comparison.comparison import distinct_runs
 from windtunnel.runner.comparison.regression import match, regressions, unproven
 from windtunnel.runner.comparison.results import Exit, Results
-from windtunnel.runner.execution.layout import new_folder
 from windtunnel.runner.report import write_sweep_report
-from windtunnel.runner.results.folder import open_folder
+from windtunnel.runner.results.folder import new_folder, open_folder
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.wording import counted, p_value, percent, signed
-from windtunnel.runner.terminal import console, say
+from windtunnel.runner.terminal import new_table, say, show_table
 
 MOST_CONTRASTS = 24
 """Beyond this many, a table in the terminal buries the findings. The report has them all."""
@@ -38,9 +34,9 @@ def main(folders: list[Path], fail_on_regression: bool) -> Results:
     except OSError as error:
         raise SetupError(f"Can't write the report in {folder}: {error.strerror}.") from None
 
-    console().print(_arms(comparison))
+    _show_arms(comparison)
     if 0 < len(comparison.contrasts) <= MOST_CONTRASTS:
-        console().print(_contrasts(comparison))
+        _show_contrasts(comparison)
     _paragraph(comparison.caveats, "dim")
     _paragraph(f"- {finding}" for finding in comparison.findings)
     results = Results(folder, runs, comparison)
@@ -66,16 +62,17 @@ def _paragraph(sentences: Iterable[str], style: str | None = None) -> None:
     say("\n".join(map(printable, sentences)) + "\n", style)
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, caption=" ")
+def _show(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = new_table()
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*map(printable, row))
-    return table
+    show_table(table)
+    say()
 
 
-def _arms(comparison: Comparison) -> Table:
+def _show_arms(comparison: Comparison) -> None:
     harms = {
         metric.name: harm for metric, harm in HARMS.items() if any(arm.harmed(metric.name) for arm in comparison.arms)
     }
@@ -87,10 +84,10 @@ def _arms(comparison: Comparison) -> Table:
             rows.append([arm.label, f"{arm.trials:,}", percent(rate.value), interval, *shares])
         else:
             rows.append([arm.label, "0", arm.status])
-    return _table(["Run", "Trials", "Passed", "95% interval", *(harm.heading for harm in harms.values())], rows)
+    _show(["Run", "Trials", "Passed", "95% interval", *(harm.heading for harm in harms.values())], rows)
 
 
-def _contrasts(comparison: Comparison) -> Table:
+def _show_contrasts(comparison: Comparison) -> None:
     rows = []
     for contrast in comparison.contrasts:
         first, second = comparison.arms[contrast.first], comparison.arms[contrast.second]
@@ -103,4 +100,4 @@ def _contrasts(comparison: Comparison) -> Table:
                 ", ".join(f"{harm.heading.lower()} {signed(by.value * 100)}" for harm, by in changes if by and by.value)
             )
         rows.append(row)
-    return _table(["Run", "Against", "Verdict", "Points (95%)", "Won, lost", "Corrected p", "Harm, points"], rows)
+    _show(["Run", "Against", "Verdict", "Points (95%)", "Won, lost", "Corrected p", "Harm, points"], rows)

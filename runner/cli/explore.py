@@ -14,10 +14,11 @@ from windtunnel.runner.comparison.results import Exit, Results
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.diagnosis.exploration import single_faults
 from windtunnel.runner.execution.environment import check_before_starting
-from windtunnel.runner.execution.layout import lay_out_run, new_folder
+from windtunnel.runner.execution.layout import lay_out_run
 from windtunnel.runner.execution.study import preloading
 from windtunnel.runner.execution.sweep import finish
 from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap, Row, Verdict
+from windtunnel.runner.results.folder import new_folder
 from windtunnel.runner.results.wording import counted, listed
 from windtunnel.runner.terminal import say
 

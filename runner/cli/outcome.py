@@ -6,7 +6,7 @@ from windtunnel.core.text import printable
 from windtunnel.runner.cli.reactions import has_reactions, show_reactions
 from windtunnel.runner.cli.table import results_table
 from windtunnel.runner.comparison.results import Results, Run
-from windtunnel.runner.terminal import command, console, say
+from windtunnel.runner.terminal import command, console, say, show_table
 
 
 def announce(results: Results) -> None:
@@ -18,13 +18,13 @@ def announce(results: Results) -> None:
         show_reactions(results)
     elif measured:
         say()
-        console().print(results_table(summaries, console()))
+        show_table(results_table(summaries, console()))
     show_caveats(results)
     for run in results.runs:
         if not is_grid:
             _show_failures(run, f"{run.label}: " if is_sweep else "")
         show_gates(run, f"{run.label}: " if is_sweep else "")
-    if is_sweep and measured and not is_grid:
+    if is_compared := is_sweep and measured and not is_grid:
         say()
         for finding in results.findings:
             console().print(f"- {printable(finding)}")
@@ -34,14 +34,14 @@ def announce(results: Results) -> None:
         say(f"Report:  {report}")
     if any(summary.uploaded for summary in summaries):
         say(f"MLflow:  {command('ui', *results.ui_words)}")
-    if is_sweep and measured and not is_grid and (outlook := results.comparison.outlook):
-        say(f"More:    {command('resume', shlex.quote(str(results.folder)))} repeats={outlook.repeats}")
+    resume = command("resume", shlex.quote(str(results.folder)))
+    if is_compared and (outlook := results.comparison.outlook):
+        say(f"More:    {resume} repeats={outlook.repeats}")
     statuses = {summary.status for summary in summaries} - {"skipped"}
     overloaded = any(caveat.kind == "overload" for caveat in results.caveats)
-    if overloaded or (
-        statuses - {"complete"} and statuses != {"setup_failed"}
-    ):  # `resume` would not see a corrected file.
-        say(f"Finish:  {command('resume')} {shlex.quote(str(results.folder))}")
+    needs_editing = statuses == {"setup_failed"}  # `resume` would not see a corrected file.
+    if overloaded or (statuses - {"complete"} and not needs_editing):
+        say(f"Finish:  {resume}")
 
 
 def show_caveats(results: Results) -> None:

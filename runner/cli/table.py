@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-from rich import box
 from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
@@ -12,6 +11,7 @@ from windtunnel.core.text import printable
 from windtunnel.runner.results.metrics import HARMS, Column, possible_metrics
 from windtunnel.runner.results.records import Summary
 from windtunnel.runner.results.wording import percent
+from windtunnel.runner.terminal import new_table
 
 
 def results_table(summaries: Sequence[Summary], out: Console) -> Table:
@@ -28,7 +28,7 @@ def results_table(summaries: Sequence[Summary], out: Console) -> Table:
 
 
 def _table(summaries: Sequence[Summary], columns: Sequence[tuple[str, Column]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    table = new_table(collapse_padding=True)
     for key in summaries[0].swept or ["run"]:
         table.add_column(printable(key), overflow="fold")
     for title in ("passed", "success (95%)", *(column.title for _, column in columns)):
@@ -46,4 +46,5 @@ def _success(metrics: Mapping[str, float], status: str) -> tuple[Text, Text]:
     rate, low, high = (metrics[f"success_rate{end}"] for end in ("", "_low", "_high"))
     passed = Text(f"{round(rate * metrics['trials'])}/{metrics['trials']:.0f}{'' if status == 'complete' else '*'}")
     colour = "green" if rate == 1 else "yellow" if rate >= 0.5 else "red"
-    return passed, Text.assemble((percent(rate, 1), colour), (f" ({low * 100:.0f}-{high:.0%})", "dim"))
+    interval = f" ({percent(low).removesuffix('%')}-{percent(high)})"
+    return passed, Text.assemble((percent(rate, 1), colour), (interval, "dim"))

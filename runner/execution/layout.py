@@ -1,15 +1,13 @@
 """Laying out a study on disk before it begins, so that `resume` has all that it needs whenever the study stops."""
 
 import json
-import re
 import secrets
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
 from omegaconf import OmegaConf
 
-from windtunnel.core.errors import SetupError, Vacuous
+from windtunnel.core.errors import Vacuous
 from windtunnel.runner.config import trust
 from windtunnel.runner.config.jobs import Job, Study
 from windtunnel.runner.config.model import PROTOCOL_UNUSED, RunConfig
@@ -17,22 +15,10 @@ from windtunnel.runner.config.risks import risks
 from windtunnel.runner.config.secrets import redacted
 from windtunnel.runner.execution.environment import check_before_starting
 from windtunnel.runner.execution.rounds import check_rounds
-from windtunnel.runner.results.folder import RunFolder, SweepFolder, write_whole
+from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, write_whole
 from windtunnel.runner.results.records import Summary, SweepSummary
 from windtunnel.runner.results.tally import Tally
 from windtunnel.runner.scoring.changes import source_hash
-
-
-def new_folder(kind: str, chosen: Path | None = None) -> Path:
-    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{secrets.token_hex(2)}"
-    path = (chosen or Path("logs", re.sub(r"[^\w-]", "_", kind), name)).resolve()
-    if (path / "summary.json").exists() or (path / "sweep.json").exists():
-        raise SetupError(f"{path} already holds results. Choose another folder, or resume that one.")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Can't create {path}: {error.strerror}.") from None
-    return path
 
 
 def lay_out(study: Study) -> RunFolder | SweepFolder:

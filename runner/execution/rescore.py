@@ -22,12 +22,12 @@ from windtunnel.runner.config.jobs import Invocation, Job, Study
 from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.execution.diagnosis.exploration import verdict
 from windtunnel.runner.execution.interruption import run_loop
-from windtunnel.runner.execution.layout import check_hashes, new_folder, save_config
+from windtunnel.runner.execution.layout import check_hashes, save_config
 from windtunnel.runner.execution.preflight import check_names
 from windtunnel.runner.execution.run import conclude
 from windtunnel.runner.execution.sweep import finish
 from windtunnel.runner.results.fault_map import FaultMap
-from windtunnel.runner.results.folder import RunFolder, SweepFolder, open_folder
+from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, open_folder
 from windtunnel.runner.results.recorder import Recorder
 from windtunnel.runner.scoring.changes import Rescorer
 from windtunnel.runner.scoring.score import Scorer

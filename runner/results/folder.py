@@ -1,9 +1,12 @@
 """A run's folder and a sweep's folder: the only code that knows their files."""
 
 import errno
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -161,6 +164,18 @@ class SweepFolder(_Folder):
 
     def runs(self) -> list[RunFolder]:
         return [RunFolder(self.path / job) for job in self.summary().jobs]
+
+
+def new_folder(kind: str, chosen: Path | None = None) -> Path:
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{secrets.token_hex(2)}"
+    path = (chosen or Path("logs", re.sub(r"[^\w-]", "_", kind), name)).resolve()
+    if (path / "summary.json").exists() or (path / "sweep.json").exists():
+        raise SetupError(f"{path} already holds results. Choose another folder, or resume that one.")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Can't create {path}: {error.strerror}.") from None
+    return path
 
 
 def open_folder(path: Path) -> RunFolder | SweepFolder:

@@ -26,6 +26,7 @@ def audit(capfd, monkeypatch):
         shutil.rmtree("logs", ignore_errors=True)
         status, said = main(["audit", *map(str, words)]), capfd.readouterr()
         assert status == expect, said.out + said.err
+        assert " \n" not in said.out
         return (
             said.err if status == 2 else json.loads(next(Path("logs/audits").glob("*/audit.json")).read_text())["tools"]
         )

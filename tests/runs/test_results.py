@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.experiments import TILL, outcomes, purchase
+from windtunnel.runner.cli.table import results_table
+from windtunnel.runner.results.records import Summary
+from windtunnel.runner.terminal import console
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -99,3 +102,10 @@ def test_a_format_1_folder_opens_in_compare_replay_and_resume(windtunnel, tmp_pa
     resumed = windtunnel("resume", "old")
     assert [len(outcomes(arm)) for arm in resumed.arms.values()] == [4, 4]
     assert resumed.arms["safe"].trials_file.read_bytes().startswith((FORMAT_1 / "1/trials.jsonl").read_bytes())
+
+
+def test_an_interval_in_the_terminal_reads_100_only_where_it_is():
+    metrics = {"trials": 5000, "success_rate": 0.998, "success_rate_low": 0.9963, "success_rate_high": 0.9989}
+    summary = Summary(key="k", name="n", label="l", choices={}, planner="", planned=5000, metrics=metrics)
+    [shown] = results_table([summary], console()).columns[2].cells
+    assert shown.plain == "99.8% (99.6-99.9%)"
