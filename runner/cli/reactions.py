@@ -43,8 +43,9 @@ def show_reactions(results: Results) -> None:
             details[kind].append(f"  {line}\n    {replay_command(run.folder, trial.id)}")
     show_grid(list(dict.fromkeys(run.swept["faults"] for run in results.runs)), list(rows.items()))
     say("   ".join(f"{mark} {kind}" for kind, (mark, _) in MARKS.items()), "dim")
+    trials = sum(map(len, details.values()))
     for kind, (_, style) in MARKS.items():
         if details[kind]:
-            say(f"\n{len(details[kind])} of {len(results.runs)}: {kind}", style)
+            say(f"\n{len(details[kind])} of {trials}: {kind}", style)
         if details[kind] and (kind not in ("recovers", "fails openly") or len(results.runs) == 1):
             say("\n".join(details[kind]))

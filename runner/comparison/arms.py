@@ -202,18 +202,10 @@ def _cases(config: Mapping[str, Json]) -> Json:
 
 def _add_success(arm: Arm, tally: Tally, conditions: Conditions) -> None:
     passes = tally.series(measures.passed, conditions)
-    copies = passes.are_copies()
     arm.success = passes.rate()
-    arm.success_by_case = {
-        case: Rate.among(sum(each), len(each), independent=1 if copies else None, sequential=arm.sequential)
-        for case, each in passes.by_case().items()
-    }
-    by_faults = defaultdict(list)
-    for faults, passed in zip(tally.values(measures.faults), passes.values, strict=True):
-        by_faults[min(faults, MOST_FAULTS)].append(passed)
-    arm.success_by_faults = {
-        met: Rate.among(sum(each), len(each), sequential=arm.sequential) for met, each in sorted(by_faults.items())
-    }
+    arm.success_by_case = {case: each.rate() for case, each in passes.split_by(tally.cases).items()}
+    by_faults = passes.split_by([min(faults, MOST_FAULTS) for faults in tally.values(measures.faults)])
+    arm.success_by_faults = {met: by_faults[met].rate() for met in sorted(by_faults)}
 
 
 def _add_harms_and_costs(arm: Arm, tally: Tally, conditions: Conditions) -> None:

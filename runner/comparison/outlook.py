@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
+from itertools import accumulate
+from statistics import NormalDist, median_low
 
 from pydantic import BaseModel
 
@@ -81,9 +82,20 @@ def _repeats(sample: Sample) -> int:
 
 def _price(samples: Sequence[Sample], repeats: int) -> tuple[float, float | None]:
     growth = [(sample.tally, max(0, repeats / _repeats(sample) - 1)) for sample in samples]
-    seconds = sum(covered(tally.values(measures.span)) * more for tally, more in growth)
-    costs = [cost * more for tally, more in growth for cost in tally.values(measures.cost_usd) if cost is not None]
+    between = _usual_gap([span for tally, _ in growth for span in tally.values(measures.span)])
+    seconds = sum((covered(tally.values(measures.span)) + between * len(tally)) * more for tally, more in growth)
+    spent = ((cost, more) for tally, more in growth for draw in measures.SPENDING for cost in tally.values(draw))
+    costs = [cost * more for cost, more in spent if cost is not None]
     return seconds, sum(costs) if costs else None
+
+
+def _usual_gap(spans: Sequence[tuple[float, float]]) -> float:
+    """The seconds that a trial takes besides its latency: for fresh servers, a simulated user and grading.
+
+    It is the median, so that a pause between runs or before a `resume` does not count.
+    """
+    starts, ends = zip(*sorted(spans), strict=True)
+    return median_low(max(0.0, start - end) for start, end in zip(starts[1:], accumulate(ends, max), strict=False))
 
 
 def _time(seconds: float) -> str:

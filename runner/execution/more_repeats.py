@@ -1,5 +1,6 @@
 """`resume DIR repeats=N`: raising the repeats of stored runs."""
 
+import re
 from collections.abc import Mapping
 
 from windtunnel.core.errors import SetupError
@@ -39,6 +40,7 @@ def grow(run: RunFolder, repeats: int, *, trust: bool) -> None:
         summary.conditions.caveats.append(
             Caveat(kind="second_look", text=text, warns=not summary.conditions.sequential)
         )
+    summary.label = re.sub(r"(?<= repeats=)\d+", str(repeats), summary.label)
     summary.planned = len(job.config.kept_cases()) * repeats
     if summary.status == "complete":
         summary.status, summary.uploaded = "incomplete", False

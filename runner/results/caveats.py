@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from windtunnel.core.events import CallEvent
 from windtunnel.core.faults.blame import unstruck_calls
 from windtunnel.core.text import as_text
 from windtunnel.runner.results import measures
@@ -33,6 +34,15 @@ def caveat(draw: Draw = measures.passed, *, warns: bool = True) -> Callable[[Cal
     return lambda text: RULES.append(CaveatRule(text.__name__, draw, text, warns))
 
 
+def if_any(draw: Draw, *, warns: bool = True) -> Callable[[Callable[[Series], str | None]], None]:
+    """Like `caveat`, for one that applies only if `draw` found something in some trial."""
+
+    def add(text: Callable[[Series], str | None]) -> None:
+        RULES.append(CaveatRule(text.__name__, draw, lambda found, _: text(found) if found.count() else None, warns))
+
+    return add
+
+
 @caveat(warns=False)
 def planner(_: Series, summary: Summary) -> str:
     return summary.planner
@@ -54,17 +64,14 @@ def incomplete(trials: Series, summary: Summary) -> str | None:
     return f"{text} {summary.reason or ''}".strip()
 
 
-@caveat(lambda trial: f"{trial.id}: {trial.error}" if trial.outcome == "error" and not trial.overloaded else None)
-def errors(messages: Series, _: Summary) -> str | None:
-    if not (known := messages.known()):
-        return None
+@if_any(lambda trial: f"{trial.id}: {trial.error}" if trial.outcome == "error" and not trial.overloaded else None)
+def errors(messages: Series) -> str:
+    known = messages.known()
     return f"{counted(len(known), 'trial')} ended in error, counted as not passed. The first, {known[0]}"
 
 
-@caveat(lambda trial: trial.overloaded)
-def overload(overloaded: Series, _: Summary) -> str | None:
-    if not overloaded.count():
-        return None
+@if_any(lambda trial: trial.overloaded)
+def overload(overloaded: Series) -> str:
     return (
         f"{counted(overloaded.count(), 'trial')} timed out because Windtunnel's own processes were queueing or "
         "stalled. That is an error, counted as not passed, and as no harm of the agent's. `resume` runs such trials "
@@ -78,10 +85,9 @@ def run_again(trials: Series, _: Summary) -> str | None:
     return f"After overload, {counted(count, 'trial')} had to be run again, one at a time." if count else None
 
 
-@caveat(measures.uninjected)
-def uninjected(failures: Series, _: Summary) -> str | None:
-    if not (counts := Counter(failures.pooled())):
-        return None
+@if_any(measures.uninjected)
+def uninjected(failures: Series) -> str:
+    counts = Counter(failures.pooled())
     named = listed(f"{count:,} {kind} at {service}" for (service, kind), count in counts.most_common())
     attempts = f"{counted(counts.total(), 'attempt')} in {counted(failures.count(), 'trial')}"
     return f"{attempts} failed with no fault injected: {named}."
@@ -93,20 +99,18 @@ def _model_failures(trial: TrialRecord) -> tuple[str, ...]:
     return tuple(str(call.error) for call in calls if call.failure)
 
 
-@caveat(_model_failures)
-def model_failures(failures: Series, _: Summary) -> str | None:
-    if not (errors := failures.pooled()):
-        return None
+@if_any(_model_failures)
+def model_failures(failures: Series) -> str:
+    errors = failures.pooled()
     return (
         f"{counted(len(errors), 'call')} to the model failed with no fault injected, which counts against the agent. "
         f"The first: {errors[0]}"
     )
 
 
-@caveat(measures.provider_waits, warns=False)
-def provider_trouble(waits: Series, _: Summary) -> str | None:
-    if not (pooled := waits.pooled()):
-        return None
+@if_any(measures.provider_waits, warns=False)
+def provider_trouble(waits: Series) -> str:
+    pooled = waits.pooled()
     return (
         f"The model's provider failed {counted(sum(each.errors for each in pooled), 'request')} of its own accord, "
         f"which were sent again. The {duration(sum(each.ms for each in pooled))} of waiting count in no latency and "
@@ -114,31 +118,28 @@ def provider_trouble(waits: Series, _: Summary) -> str | None:
     )
 
 
-@caveat(lambda trial: tuple(call.cut_off for call in trial.calls if call.cut_off))
-def cut_off_replies(reasons: Series, _: Summary) -> str | None:
-    if not (kinds := ", ".join(f"{count} {kind}" for kind, count in Counter(reasons.pooled()).most_common())):
-        return None
+@if_any(lambda trial: tuple(call.cut_off for call in trial.calls if call.cut_off))
+def cut_off_replies(reasons: Series) -> str:
+    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(reasons.pooled()).most_common())
     return f"Replies of the model were cut off ({kinds}). A limit on tokens in model.params may be too low."
 
 
-@caveat(lambda trial: tuple((each.name, each.judged.model) for each in trial.verdicts() if each.judged), warns=False)
-def model_judged(verdicts: Series, summary: Summary) -> str | None:
-    if not (pooled := verdicts.pooled()):
-        return None
-    names, models = (list(dict.fromkeys(column)) for column in zip(*pooled, strict=True))
+@if_any(lambda trial: tuple((each.name, each.judged.model) for each in trial.verdicts() if each.judged), warns=False)
+def model_judged(verdicts: Series) -> str:
+    names, models = (list(dict.fromkeys(column)) for column in zip(*verdicts.pooled(), strict=True))
     return (
         f"{listed(names, most=20)} {'is' if len(names) == 1 else 'are'} model-judged, by {listed(models)}, and a judge "
         "can be wrong. Its tokens and cost are counted apart from the agent's."
     )
 
 
-def _model_answered(trial: TrialRecord) -> bool:
-    return any(call.role == "model" and not call.failure for call in trial.calls)
+def _model_replies(trial: TrialRecord) -> list[CallEvent]:
+    return [call for call in trial.calls if call.role == "model" and not call.failure]
 
 
 def _called_tools(trial: TrialRecord) -> bool | None:
     decided = any(event.type == "turn" and event.calls for event in trial.events)
-    return decided or any(call.role == "service" for call in trial.calls) or (False if _model_answered(trial) else None)
+    return decided or any(call.role == "service" for call in trial.calls) or (False if _model_replies(trial) else None)
 
 
 @caveat(_called_tools)
@@ -147,10 +148,12 @@ def no_tool_call(called: Series, _: Summary) -> str | None:
     return text if called.known() and not called.count() else None
 
 
-@caveat(lambda trial: measures.tokens(trial) is not None if _model_answered(trial) else None)
-def no_usage(reported: Series, _: Summary) -> str | None:
-    text = "The model's endpoint reports no usage, so tokens, cost and their limits are not measured."
-    return text if reported.known() and not reported.count() else None
+@if_any(lambda trial: tuple(bool(call.usage) for call in _model_replies(trial)))
+def no_usage(has_usage: Series) -> str | None:
+    if not any(replies := has_usage.pooled()):
+        return "The model's endpoint reports no usage, so tokens, cost and their limits are not measured."
+    missing = f"{replies.count(False):,} of the model's {len(replies):,} replies"
+    return None if all(replies) else f"No usage was reported for {missing}, so tokens and cost are too low."
 
 
 def _hung_up_on_model(trial: TrialRecord) -> bool:
@@ -158,18 +161,14 @@ def _hung_up_on_model(trial: TrialRecord) -> bool:
     return any(each.error == "the agent stopped waiting" and each.accepted is None for each in attempts)
 
 
-@caveat(_hung_up_on_model)
-def partial_usage(hung_up: Series, _: Summary) -> str | None:
-    if not hung_up.count():
-        return None
+@if_any(_hung_up_on_model)
+def partial_usage(hung_up: Series) -> str:
     trials = counted(hung_up.count(), "trial")
     return f"In {trials} the agent hung up before the model had finished, so tokens and cost are too low."
 
 
-@caveat(lambda trial: trial.status_missing)
-def missing_status(missing: Series, _: Summary) -> str | None:
-    if not missing.count():
-        return None
+@if_any(lambda trial: trial.status_missing)
+def missing_status(missing: Series) -> str:
     return (
         f"In {missing.count():,} of {counted(len(missing.values), 'trial')} the answer had no closing status, such as "
         '"Status: done". Whether it claimed success is unknown, so false_claim_rate leaves those trials out.'
@@ -181,10 +180,9 @@ def _unanswered_writes(trial: TrialRecord) -> tuple[str, ...]:
     return tuple(call.target for call in writes for attempt in call.attempts if attempt.accepted is None)
 
 
-@caveat(_unanswered_writes)
-def unanswered_writes(targets: Series, _: Summary) -> str | None:
-    if not (found := targets.pooled()):
-        return None
+@if_any(_unanswered_writes)
+def unanswered_writes(targets: Series) -> str:
+    found = targets.pooled()
     return (
         f"The server sent no reply to {counted(len(found), 'write')} ({', '.join(sorted(set(found)))}). "
         "Whether it accepted them is unknown, so repeated_write_rate may be too low."
@@ -195,10 +193,9 @@ def _unknown_writes(trial: TrialRecord) -> tuple[str, ...]:
     return tuple(f"{each.target}: {each.unknown}" for each in trial.events if each.type == "effect" and each.unknown)
 
 
-@caveat(_unknown_writes)
-def unknown_writes(writes: Series, _: Summary) -> str | None:
-    if not (found := writes.pooled()):
-        return None
+@if_any(_unknown_writes)
+def unknown_writes(writes: Series) -> str:
+    found = writes.pooled()
     return (
         f"{counted(len(found), 'write')} began, with an unknown outcome. `effects` leaves them out, so "
         f"duplicate_effect_rate may be too low. The first, {found[0]}"
@@ -210,29 +207,27 @@ def _reopened_links(trial: TrialRecord) -> tuple[str, ...]:
     return tuple(f"{each.service}: {each.reopened}" for each in connects if each.reopened)
 
 
-@caveat(_reopened_links)
-def reopened_links(links: Series, _: Summary) -> str | None:
-    if not (found := links.pooled()):
-        return None
+@if_any(_reopened_links)
+def reopened_links(links: Series) -> str:
+    found = links.pooled()
     return (
         f"A server's link was reopened {counted(len(found), 'time')} between trials, "
         f"and a command that is started again loses what it held in memory. The first, {found[0]}."
     )
 
 
-@caveat(TrialRecord.accepted_twice, warns=False)
-def accepted_twice(operations: Series, _: Summary) -> str | None:
-    text = "A repeated write is one that the server accepted twice. "
-    text += "Whether it acted twice is for `state` or `audit` to show."
-    return text if operations.count() else None
+@if_any(TrialRecord.accepted_twice, warns=False)
+def accepted_twice(_: Series) -> str:
+    return (
+        "A repeated write is one that the server accepted twice. "
+        "Whether it acted twice is for `state` or `audit` to show."
+    )
 
 
-@caveat(lambda trial: tuple((each.target, each.trusted) for each in trial.repeats() if each.trusted))
-def trusted_repeats(repeats: Series, _: Summary) -> str | None:
+@if_any(lambda trial: tuple((each.target, each.trusted) for each in trial.repeats() if each.trusted))
+def trusted_repeats(repeats: Series) -> str:
     grounds = {"key": "under one idempotency key", "hint": "marked idempotent"}
     counts = [f"{count:,} of {name}, {grounds[why]}" for (name, why), count in Counter(repeats.pooled()).items()]
-    if not counts:
-        return None
     return (
         f"repeated_write_rate leaves out repeats that the server is trusted to ignore: {'; '.join(counts)}. "
         "`state` or `audit` shows whether it does."
@@ -245,8 +240,8 @@ def _writes_by_server(trial: TrialRecord) -> tuple[tuple[str, bool], ...]:
     return tuple({(each.service, trial.request_id in as_text(each.arguments)) for each in effects})
 
 
-@caveat(_writes_by_server)
-def shared_state(writes: Series, _: Summary) -> str | None:
+@if_any(_writes_by_server)
+def shared_state(writes: Series) -> str | None:
     seen = set(writes.pooled())
     mixed = [name for name in writes.conditions.shared_servers if (name, False) in seen and (name, True) not in seen]
     if not mixed or len(writes.values) == len(writes.by_case()):
@@ -283,12 +278,11 @@ def config(_: Series, summary: Summary) -> str | None:
     return " ".join(summary.config_warnings) or None
 
 
-@caveat(lambda trial: trial.traffic and trial.traffic.between_trials)
-def between_trials(requests: Series, _: Summary) -> str | None:
-    if not (total := requests.total()):
-        return None
+@if_any(lambda trial: trial.traffic and trial.traffic.between_trials)
+def between_trials(requests: Series) -> str:
+    total = sum(requests.known())
     return (
-        f"{counted(int(total), 'request')} reached the proxy between trials, and went on with no fault and no record. "
+        f"{counted(total, 'request')} reached the proxy between trials, and went on with no fault and no record. "
         "The agent may go on working after it answers, or something else may use these ports."
     )
 

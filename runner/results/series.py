@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, quantiles
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -13,6 +13,7 @@ from windtunnel.runner.results import anytime
 from windtunnel.runner.results.records import Conditions, TrialRecord
 
 Draw: TypeAlias = Callable[[TrialRecord], Any]
+Key = TypeVar("Key")
 
 MIN_CASES_FOR_SE = 10
 MIN_REPEATS_FOR_CERTAINTY = 3
@@ -67,6 +68,17 @@ class Series:
         for case, value in zip(self.cases, self.values, strict=True):
             cases[case].append(value)
         return cases
+
+    def split_by(self, keys: Sequence[Key]) -> dict[Key, "Series"]:
+        """`keys` has one for each value. A part's repeats are copies only if those of the whole are."""
+        conditions = self.conditions.model_copy(update={"deterministic": self.are_copies()})
+        parts: dict[Key, list[int]] = defaultdict(list)
+        for index, key in enumerate(keys):
+            parts[key].append(index)
+        return {
+            key: Series([self.values[at] for at in part], [self.cases[at] for at in part], conditions)
+            for key, part in parts.items()
+        }
 
     def count(self) -> int:
         """Of the values that are true, or not empty."""

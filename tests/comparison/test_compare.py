@@ -77,6 +77,7 @@ def test_repeats_of_a_deterministic_run_count_once():
     (contrast,) = comparison.contrasts
     assert (contrast.pairs, contrast.verdict) == (10, "not distinguishable")
     assert comparison.arms[1].success.low == pytest.approx(0.7225, abs=1e-4)
+    assert comparison.arms[1].success_by_faults == {0: comparison.arms[1].success}
     assert comparison.findings[0].startswith("recovery=safe always passes case9, which none always fails.")
     assert contrast.plain_verdict == "better on 1 case"
     assert any("repeats are copies" in caveat for caveat in comparison.caveats)
@@ -186,3 +187,14 @@ def test_a_modest_gap_in_time_is_a_finding_only_on_a_quiet_machine(parallel, tol
     for run in runs:
         run.save(run.summary().model_copy(update={"conditions": Conditions(parallel_jobs=parallel)}))
     assert ("differ in cost" in compare(runs).findings[0]) == told
+
+
+@pytest.mark.parametrize(
+    ("reported", "said"), [(0, "reports no usage"), (1, "for 1 of the model's 2 replies"), (2, None)]
+)
+def test_replies_without_usage_are_counted_in_a_warning(reported, said):
+    records = [trial("a", n, usage=Usage(tokens_in=1, tokens_out=1) if n < reported else None) for n in range(2)]
+    for record in records:
+        record.calls[0].role = "model"
+    [arm] = compare([store("a", records)]).arms
+    assert [said in each.text for each in arm.caveats if each.kind == "no_usage"] == [True] * bool(said)

@@ -88,13 +88,15 @@ def test_a_leader_must_also_beat_the_arms_that_are_not_its_neighbours():
 
 
 def test_an_open_comparison_says_how_many_repeats_would_settle_it_and_their_price():
-    def arm(passes):
-        usage = Usage(tokens_in=1, tokens_out=1, cost_usd=0.01)
-        return [trial("a", n, n in passes, ms=3000, started=10 * n, usage=usage) for n in range(40)]
+    def arm(passes, began):
+        """A trial begins every 10 s, of which 3 are its latency. The model and the user each cost a cent."""
+        cent = Usage(tokens_in=1, tokens_out=1, cost_usd=0.01)
+        costs = {"usage": cent, "user_usages": [cent]}
+        return [trial("a", n, n in passes, ms=3000, started=began + 10 * n, **costs) for n in range(40)]
 
-    comparison = compare(sweep("s", "recovery", {"none": arm(range(20)), "safe": arm(range(6, 32))}))
+    comparison = compare(sweep("s", "recovery", {"none": arm(range(20), 0), "safe": arm(range(6, 32), 86_400)}))
     outlook, more = comparison.outlook, comparison.outlook.repeats - 40
-    assert (outlook.seconds, outlook.cost_usd) == pytest.approx((2 * more * 3, 2 * more * 0.01))
+    assert (outlook.seconds, outlook.cost_usd) == pytest.approx((2 * more * 10, 2 * more * 0.02))
     assert comparison.findings[-1].startswith(f"About {more} more repeats would tell recovery=safe and recovery=none")
     futures = np.random.default_rng(0).multinomial(more, [12 / 40, 6 / 40, 22 / 40], 1000)
     assert 0.75 < np.mean([mcnemar(12 + won, 6 + lost) < 0.05 for won, lost, _ in futures]) < 0.9

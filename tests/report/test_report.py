@@ -215,6 +215,12 @@ def test_a_sweeps_page_has_its_warnings_and_scores_and_hides_nothing_on_a_phone(
     assert page.locator("button.cell").last.inner_text() == "! fault number 14"
 
 
+def test_a_score_below_zero_has_its_zero_line_at_zero():
+    run = store("a", [trial("a", repeat, scores={"profit": score}) for repeat, score in enumerate([-1, 3])])
+    write_run_report(run)
+    assert '<line class="zero" x1="25.0%"' in run.report.read_text()
+
+
 def test_a_runs_report_does_not_wait_for_scipy():
     script = (
         "import sys, pathlib, windtunnel.runner.report as report, windtunnel.runner.results.folder as folder;"

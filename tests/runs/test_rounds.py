@@ -133,6 +133,8 @@ def test_the_advised_repeats_can_be_added_and_the_verdict_is_then_a_second_look(
     for name, arm in second.arms.items():
         assert (outcomes(arm), arm.config()) == (outcomes(fresh.arms[name]), fresh.arms[name].config())
     assert windtunnel("resume", fresh.arms["none"].path, f"repeats={repeats + 1}").metrics["trials"] == repeats + 1
+    alone = windtunnel("resume", run(purchase(protocol="local", repeats=2)).folder.path, "repeats=3")
+    assert alone.summary.label.endswith(" repeats=3")
 
 
 @pytest.mark.slow
