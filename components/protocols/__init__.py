@@ -1,4 +1,4 @@
-"""How calls travel. A protocol is a row here, a link in this folder, and a front in `servers/fronts`."""
+"""How calls travel. A protocol is a row here and a link in this folder. To host services, it needs a front too."""
 
 from windtunnel.components.protocols import acceptance
 from windtunnel.core.link import Transport
