@@ -58,7 +58,8 @@ def is_decided(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> bool:
 def describe_decision(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> str:
     size = counted(min(each.pairs for each in contrasts), "case" if contrasts[0].by_case else "paired trial")
     if not (wins := _leader(arms, contrasts)):
-        return f"Not decided at {size}: no run is shown to pass more than every other."
+        copies = " Repeats are copies, so only more cases can help." if all(each.certain for each in contrasts) else ""
+        return f"Not decided at {size}: no run is shown to pass more than every other.{copies}"
     leader = arms[wins[0].second]
     lead = f"{leader.label} passes more than every other run"
     if safer := listed(arms[each.first].label for each in wins if _does_more_harm(each)):

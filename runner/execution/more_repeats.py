@@ -47,6 +47,13 @@ def grow(run: RunFolder, repeats: int, *, trust: bool) -> None:
     run.save(summary)
 
 
+def as_stopped(run: RunFolder, config: RunConfig) -> RunConfig:
+    """An arm's saved `repeats` is the cap of `until: decided`, which its sweep may have stopped short of."""
+    if not (summary := run.summary()).conditions.sequential:
+        return config
+    return config.model_copy(update={"repeats": summary.planned // len(config.kept_cases())})
+
+
 def run_past_decision(sweep: SweepFolder) -> None:
     """Whoever adds repeats to a sweep that has stopped by itself wants them all."""
     if (summary := sweep.summary()).stopped_at:

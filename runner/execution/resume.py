@@ -38,7 +38,10 @@ def resume(
         raise SetupError(f"{path} is an exploration, which can't be resumed. Run explore again.")
     with folder.locked():
         configs = {run: saved_job(run.config_file, words, trust=trust).config for run in folder.runs()}
-        growing = more_repeats.growing(configs) if any(word.startswith("repeats") for word in words) else []
+        sets_repeats = any(word.startswith("repeats") for word in words)
+        growing = more_repeats.growing(configs) if sets_repeats else []
+        if isinstance(folder, RunFolder) and not sets_repeats:
+            configs[folder] = more_repeats.as_stopped(folder, configs[folder])
         due = {run: config for run, config in configs.items() if run in growing or _has_trials_to_run(run)}
         edits = _edits(folder.runs(), due, allowed=allow_edits)
         in_rounds = isinstance(folder, SweepFolder) and folder.summary().rounds

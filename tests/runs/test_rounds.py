@@ -49,6 +49,9 @@ def test_a_sweep_stops_at_the_first_round_that_decides_it_and_stays_decided(run,
     assert verdict in windtunnel("compare", path / "0", path / "1").out
     assert verdict in windtunnel("resume", path).out
     assert sizes(path) == [("complete", len(none))] * 2
+    cut_off = done.arms["none"].trials_file
+    cut_off.write_text("".join(cut_off.read_text().splitlines(keepends=True)[:-1]))
+    assert windtunnel("resume", path / "0").metrics["trials"] == len(none)
     assert windtunnel(path / "0/config.yaml", "repeats=2").metrics["trials"] == 2
 
     more = windtunnel("resume", path, "repeats=40")
@@ -71,7 +74,7 @@ def test_repeats_that_would_be_copies_are_not_run(windtunnel):
     done = windtunnel(
         "-m", "scenario=enrichment", "protocol=local", "recovery=none,safe", "until=decided", "repeats=50"
     )
-    assert "Not decided at 12 cases" in done.out
+    assert "Not decided at 12 cases" in done.out and "only more cases can help" in done.out
     assert sizes(done.folder.path) == [("complete", 12)] * 2
 
 
