@@ -36,6 +36,7 @@ def test_the_model_is_reached_under_faults_without_its_key_and_replayed_without_
     assert [each.body["model"] for each in model.seen] == ["gpt-4o"]
     assert finished.metrics["tokens_in_mean"] == 100
     assert finished.metrics["cost_usd"] == pytest.approx((100 * 2.5 + 10 * 10) / 1e6)
+    assert "model" not in finished.summary.conditions.protocol_versions  # The agent, not `model.api`, chooses the API.
 
     del os.environ["OPENAI_API_KEY"]
     replayed = windtunnel("replay", finished.folder.path, trial.id).out
