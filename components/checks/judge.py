@@ -80,7 +80,8 @@ class Judge(Component):
                 evidence.facts["trial"],
             )
         except Failure as failure:
-            if is_providers_trouble(failure):  # As an `error` it would count as not passed, and so would the next.
+            # A live run stops, to be resumed. `rescore` can't be, so it goes on and keeps the verdicts it paid for.
+            if is_providers_trouble(failure) and not evidence.stored:
                 raise SetupError(f"The judge {failure}") from None
             raise JudgeFailed(f"the judge {failure}") from None
         if reply.cut_off:

@@ -16,7 +16,7 @@ from windtunnel.runner.results.series import percentile
 from windtunnel.runner.scoring.score import decide_outcome
 from windtunnel.servers.fleet import Fleet
 
-PROBE_SECONDS = 0.02
+TICK_SECONDS = 0.02
 MOST_STALLS = 10_000
 
 
@@ -33,15 +33,15 @@ class Lag:
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
 
-        def probe() -> None:
+        def tick() -> None:
             nonlocal timer
             late = max(0, loop.time() - timer.when())
             self._ms.append(late * 1000)
-            if late > PROBE_SECONDS:
+            if late > TICK_SECONDS:
                 self._stalls.append((time.time() - late, time.time()))
-            timer = loop.call_later(PROBE_SECONDS, probe)
+            timer = loop.call_later(TICK_SECONDS, tick)
 
-        timer = loop.call_later(PROBE_SECONDS, probe)
+        timer = loop.call_later(TICK_SECONDS, tick)
         try:
             yield
         finally:

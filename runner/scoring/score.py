@@ -117,7 +117,8 @@ class Scorer:
         if self.stored:
             given = ("inputs", "expect")  # They come from the config.
             facts = Partial({name: each if name in given else guarded(each, name) for name, each in facts.items()})
-        evidence = Evidence(facts, partial(self._probe, trial), frozenset({"answer", "status"}), self.network)
+        answer_names = frozenset({"answer", "status"})
+        evidence = Evidence(facts, partial(self._probe, trial), answer_names, self.network, self.stored)
         for name, expression in self.scenario.let.items():
             try:
                 facts[name] = value = _value(expression, evidence)

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import NO_SECRETS, Secrets
-from windtunnel.core.errors import SURELY_UNHANDLED, TRANSIENT, Failure, GaveUp, describe, suggestion
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, GaveUp, describe, suggestion
 from windtunnel.core.events import EffectEvent, ErrorEvent, Event, Role
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.link import Envelope
@@ -36,7 +36,6 @@ from windtunnel.servers.hosting.slowness import noting_if_slow
 
 MAX_PUBLIC_CALLS = 256
 """Calls that a public host works on at once."""
-_UNCLEAR = TRANSIENT - SURELY_UNHANDLED
 
 
 class _Crash(Failure):
@@ -182,7 +181,8 @@ class Host:
                 raise
             except Failure as failure:
                 # An outside API gave no clear answer. The service chose a failure that is retried, so the key is free.
-                unclear = [effect.model_copy(update={"unknown": str(failure)})] if failure.kind in _UNCLEAR else []
+                is_unclear = failure.kind in UNKNOWN_OUTCOME
+                unclear = [effect.model_copy(update={"unknown": str(failure)})] if is_unclear else []
                 self.ledger.write(envelope.trial, unclear, settles=note)
                 raise
             effect.at_ms, effect.result = _elapsed_ms(envelope), result

@@ -87,6 +87,9 @@ def test_a_judge_whose_provider_outlasts_its_patience_stops_the_run_until_it_is_
         assert "Overloaded" in done.out + done.err
         assert [trial.outcome for trial in done.trials] == ["passed"] * (answered // 2)
         resumed = windtunnel("resume", done.folder.path)
+        answered = len(model.seen) + 1
+        rescored = windtunnel("rescore", done.folder.path, "scenario.checks.0.judge.rubric=Bought", expect=3)
+    assert [trial.outcome for trial in rescored.trials] == ["passed", "error"]
     assert (resumed.metrics["errors"], resumed.metrics["success_rate"]) == (0, 0.5)
 
 

@@ -45,6 +45,8 @@ class Evidence:
     """The facts that come from the answer, whose type is up to the agent."""
     network: Network | None = None
     """For reaching a judge, and never a service."""
+    stored: bool = False
+    """The trial was read from disk, to be scored again."""
 
 
 class Check(Component, ABC):

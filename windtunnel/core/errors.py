@@ -20,7 +20,8 @@ FailureKind: TypeAlias = Literal[
     "malformed",
 ]
 SURELY_UNHANDLED: frozenset[FailureKind] = frozenset({"unreachable", "rate_limited", "unavailable"})
-TRANSIENT: frozenset[FailureKind] = SURELY_UNHANDLED | {"timeout", "disconnected", "internal", "malformed"}
+UNKNOWN_OUTCOME: frozenset[FailureKind] = frozenset({"timeout", "disconnected", "internal", "malformed"})
+TRANSIENT = SURELY_UNHANDLED | UNKNOWN_OUTCOME
 
 _BY_STATUS: dict[int, FailureKind] = {
     401: "denied",

@@ -14,9 +14,9 @@ from functools import partial
 from statistics import median
 
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure, FailureKind
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, FailureKind
 from windtunnel.core.service import IDEMPOTENCY_KEY, Refusal
-from windtunnel.servers.domains.conference._live import MAX_PAGES, UNKNOWN_OUTCOME, Api, Traveller, placing_order
+from windtunnel.servers.domains.conference._live import MAX_PAGES, Api, Traveller, placing_order
 from windtunnel.servers.domains.conference._models import (
     MAX_RESULTS,
     CountryCode,

@@ -13,7 +13,7 @@ import httpx2
 from pydantic import AfterValidator, model_validator
 
 from windtunnel.core.base import Component, Json
-from windtunnel.core.errors import SURELY_UNHANDLED, TRANSIENT, Failure, FailureKind, describe
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, FailureKind, describe
 from windtunnel.core.faults.http import retry_after
 from windtunnel.core.link import is_loopback
 from windtunnel.core.service import Refusal, Service
@@ -26,7 +26,6 @@ USER_AGENT = "agent-windtunnel (an experiment runner for agent systems)"
 _TIMEOUT = httpx2.Timeout(130, connect=10)
 """An airline or a hotel may take two minutes to confirm."""
 _SAYS_NO = frozenset({400, 404, 409, 410, 422})
-UNKNOWN_OUTCOME = TRANSIENT - SURELY_UNHANDLED
 
 
 def _private(url: str) -> str:
