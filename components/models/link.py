@@ -46,7 +46,7 @@ class ModelLink:
 
     async def _post(self, request: Json, envelope: Envelope) -> Json:
         # Posted as bytes, because the SDK would otherwise walk the whole conversation, twice, on every turn.
-        options = {"headers": {"X-Client-Request-Id": envelope.trial}}
+        options = {"headers": {"X-Client-Request-Id": envelope.trial}, "max_retries": 0, "timeout": None, "params": {}}
         try:
             response = await self._sdk.client.post(
                 self._url, content=to_json(request), cast_to=httpx2.Response, options=options
@@ -55,7 +55,7 @@ class ModelLink:
             response = error.response
         except self._sdk.error as error:
             raise current().failure() or Failure("malformed", describe(error)) from None
-        body = json_or_text(response.text)
+        body = json_or_text(response.content.decode(errors="replace"))
         if response.is_success and not self._api.error_in(body):
             return body
         first = body[0] if isinstance(body, list) and body else body  # Gemini wraps an error in a list.

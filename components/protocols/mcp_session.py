@@ -22,6 +22,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, describe
 from windtunnel.core.faults.wire import Wire, carrying, current
 from windtunnel.core.http import Http
+from windtunnel.core.http_client import HttpClient
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Address
 from windtunnel.core.network import START_SECONDS
 from windtunnel.core.operation import Operation
@@ -109,7 +110,7 @@ class Session:
             return tapped(pipes, pipes, on_end=self.over.set, kill=process.kill)
         beneath = self._http.transport(faults=address.transport != SSE)
         transport = beneath if address.hosted else MendingTransport(beneath)
-        client = httpx2.AsyncClient(transport=transport, headers=address.headers, timeout=None)
+        client = HttpClient(transport=transport, headers=address.headers, timeout=None)
         if address.transport == SSE:
             streams = sse_client(
                 address.url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_MESSAGE_BYTES

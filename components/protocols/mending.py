@@ -22,6 +22,10 @@ def mended(text: str) -> str:
     return _ESCAPE.sub(lambda escape: r"\ufffd" if escape["lone"] else escape[0], text)
 
 
+def _mended_bytes(data: bytes | bytearray) -> bytes:
+    return mended(data.decode(errors="replace")).encode()
+
+
 def value_in(text: str) -> Json:
     """The JSON that a part's text holds, or else that very text."""
     whole = mended(text)
@@ -36,6 +40,8 @@ class MendingTransport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         response = await self._inner.handle_async_request(request)
+        if response.is_closed and _mended_bytes(response.content) == response.content:
+            return response
         response.request = request
         headers = [each for each in response.headers.raw if each[0].lower() != b"content-encoding"]
         return httpx2.Response(response.status_code, headers=headers, stream=_Lines(response))
@@ -51,10 +57,10 @@ class _Lines(httpx2.AsyncByteStream):
         held = bytearray()
         async for chunk in self._response.aiter_bytes():
             if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
-                yield mended((held + chunk[:end]).decode(errors="replace")).encode()
+                yield _mended_bytes(held + chunk[:end])
                 held.clear()
             held += chunk[end:]
-        yield mended(held.decode(errors="replace")).encode()
+        yield _mended_bytes(held)
 
     async def aclose(self) -> None:
         await self._response.aclose()

@@ -1,7 +1,7 @@
 """The HTTP connections that every link shares."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -10,10 +10,9 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from windtunnel.core.errors import Failure
 from windtunnel.core.faults.http import FaultTransport
-from windtunnel.core.faults.wire import current
-from windtunnel.core.link import MAX_MESSAGE_BYTES, is_loopback
+from windtunnel.core.http_client import BoundedResponse, HttpClient, WholeResponse
+from windtunnel.core.link import is_loopback
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 4
@@ -31,7 +30,7 @@ class Http:
 
     def client(self, headers: Mapping[str, str] | None = None, *, faults: bool = True) -> httpx2.AsyncClient:
         """Each SDK gets a client of its own, because some add headers to it. Callers bound each attempt themselves."""
-        return httpx2.AsyncClient(transport=self.transport(faults=faults), headers=headers, timeout=None)
+        return HttpClient(transport=self.transport(faults=faults), headers=headers, timeout=None)
 
     async def close(self) -> None:
         await self._connections.close_all()
@@ -58,14 +57,21 @@ class _Connections(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         reply = await self.send(request.method, str(request.url), request.headers.multi_items(), await request.aread())
+        if has_come_whole(reply):
+            return WholeResponse(reply.status, reply.raw_headers, reply.content.read_nowait())
         is_subscription = request.method == "GET" and reply.content_type == "text/event-stream"
-        kind = httpx2.Response if is_subscription else _Bounded  # Its reader limits each event.
+        kind = httpx2.Response if is_subscription else BoundedResponse  # Its reader limits each event.
         return kind(reply.status, headers=reply.raw_headers, stream=ReplyBody(reply))
 
     async def close_all(self) -> None:
         """Not `aclose`, which each SDK calls when it closes its own client."""
         if self._session:
             await self._session.close()
+
+
+def has_come_whole(reply: aiohttp.ClientResponse) -> bool:
+    """If so, it is small: aiohttp stops reading when its buffer is full."""
+    return reply.content.is_eof() and reply.content_length is not None and "content-encoding" not in reply.headers
 
 
 def _new_session() -> aiohttp.ClientSession:
@@ -103,20 +109,6 @@ def _as_httpx_errors() -> Iterator[None]:
         raise httpx2.ReadError(str(error)) from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
         raise httpx2.RemoteProtocolError(str(error)) from None
-
-
-class _Bounded(httpx2.Response):
-    """It counts the bytes as decoded, since a small compressed reply can unpack into a huge one."""
-
-    async def aiter_bytes(self, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
-        size = 0
-        async with aclosing(super().aiter_bytes(chunk_size)) as chunks:
-            async for chunk in chunks:
-                yield chunk
-                if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
-                    problem = f"it sent a reply over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
-                    current().broken = Failure("malformed", problem)
-                    raise httpx2.RemoteProtocolError(problem)
 
 
 class ReplyBody(httpx2.AsyncByteStream):

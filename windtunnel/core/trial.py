@@ -67,10 +67,10 @@ class Trial:
 
     def now(self) -> float:
         """Milliseconds since the trial began."""
-        return round((time.perf_counter() - self._origin) * 1000, 3)
+        return round((time.perf_counter() - self._origin) * 1e6) / 1000
 
     def since(self, at_ms: float) -> float:
-        return round(self.now() - at_ms, 3)
+        return round((self.now() - at_ms) * 1000) / 1000
 
     def record(self, event: AnyEvent) -> AnyEvent:
         event.parent = event.parent or (self.answering.call if self.answering else None)

@@ -34,8 +34,11 @@ class FaultTransport(httpx2.AsyncBaseTransport):
         wire.count()
         if response.status_code >= 400:
             wire.status, wire.retry_after = response.status_code, retry_after(response.headers)
-        assert isinstance(response.stream, httpx2.AsyncByteStream)
-        response.stream = _Watched(response.stream, wire)
+        if response.is_closed:
+            wire.count(len(response.content), messages=0)
+        else:
+            assert isinstance(response.stream, httpx2.AsyncByteStream)
+            response.stream = _Watched(response.stream, wire)
         return response
 
     async def _exchange(self, request: httpx2.Request, wire: Wire) -> httpx2.Response:
@@ -53,7 +56,8 @@ class FaultTransport(httpx2.AsyncBaseTransport):
                 return _refused(refusal)
 
         if is_the_call:
-            request.headers.update(wire.headers)
+            for name, value in wire.headers.items():
+                request.headers[name] = value
             wire.accepted = None
         response = await self._inner.handle_async_request(request)
         if is_the_call and response.has_redirect_location:
