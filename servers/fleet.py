@@ -28,12 +28,9 @@ class Fleet(Placement):
 
     network: Network
     ledger: Ledger
-    turn: AbstractAsyncContextManager[object]
-    """Held for the length of a trial."""
     started = False
 
     async def __aenter__(self) -> Self:
-        self.turn = asyncio.Lock() if self.setup.takes_turns() else nullcontext()
         self._spare = Spare(self._trials_own)
         async with AsyncExitStack() as stack:
             stack.callback(self.release)

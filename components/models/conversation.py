@@ -1,7 +1,6 @@
 """A conversation with a model, kept in the form of its API so that what the provider sent goes back unchanged."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from windtunnel.components.models.api import Completion, ModelApi, ToolCall, ToolResult
 from windtunnel.core.base import Json
@@ -28,16 +27,18 @@ class Conversation:
             is_cut_off = bool(said.cut_off) and index == len(said.calls) - 1
             arguments = _parsed(call.arguments) if not is_cut_off else _parsed_if_whole(call.arguments)
             calls.append(ToolCall(call.id or f"call_{len(self.history)}_{index}", call.name, arguments))
-            echoed.append(replace(calls[-1], arguments=_sendable(call.arguments, arguments)))
+            echoed.append(ToolCall(calls[-1].id, call.name, _sendable(call.arguments, arguments)))
         self.history += self._api.echo(reply, echoed)
-        return replace(said, text=without_thinking(said.text), calls=calls)
+        return Completion(without_thinking(said.text), calls, said.cut_off)
 
     def add_results(self, results: Sequence[ToolResult]) -> None:
         self.history += self._api.results(results)
 
 
 def _parsed(arguments: Json) -> Json:
-    return embedded_json(without_thinking(arguments)) if arguments and isinstance(arguments, str) else arguments or {}
+    if not (arguments and isinstance(arguments, str)):
+        return arguments or {}
+    return value if isinstance(value := json_or_text(arguments), dict) else embedded_json(without_thinking(arguments))
 
 
 def _parsed_if_whole(arguments: Json) -> Json:

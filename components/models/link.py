@@ -46,7 +46,7 @@ class ModelLink:
 
     async def _post(self, request: Json, envelope: Envelope) -> Json:
         # Posted as bytes, because the SDK would otherwise walk the whole conversation, twice, on every turn.
-        options = {"headers": {"X-Client-Request-Id": envelope.trial}, "max_retries": 0, "timeout": None, "params": {}}
+        options = {"headers": {"X-Client-Request-Id": envelope.trial}}
         try:
             response = await self._sdk.client.post(
                 self._url, content=to_json(request), cast_to=httpx2.Response, options=options

@@ -28,6 +28,9 @@ class Prices(Component):
         return self.input is not None and self.output is not None
 
 
+_AS_LISTED = Prices()
+
+
 @cache
 def _listed(name: str, provider: str | None, base_url: str) -> "ModelInfo | None":
     """Never by the name alone: a model on one's own server does not cost what a provider asks for it."""
@@ -43,7 +46,7 @@ def _listed(name: str, provider: str | None, base_url: str) -> "ModelInfo | None
 
 def price_of(name: str, provider: str | None, base_url: str, own: Prices | None) -> "ModelPrice | None":
     """The model's price at this moment, if it is known. Some providers charge by the time of day."""
-    own = own or Prices()
+    own = own or _AS_LISTED
     listed = None if own.are_complete else _listed(name, provider, base_url)
     if not (listed or own.are_complete):
         return None

@@ -13,7 +13,7 @@ from windtunnel.components.protocols import labels
 from windtunnel.components.protocols import mcp_content as content
 from windtunnel.components.protocols.mcp_session import Session
 from windtunnel.core.base import Json
-from windtunnel.core.errors import SURELY_UNHANDLED, TRANSIENT, Failure, FailureKind, describe
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, FailureKind, describe
 from windtunnel.core.faults.wire import Wire, current
 from windtunnel.core.http import Http
 from windtunnel.core.link import Address, Envelope
@@ -94,7 +94,7 @@ class McpLink:
                 raise Failure("disconnected", await session.exit_report() or "the connection closed") from None
             failure = _as_failure(error, wire)
             is_ours = wire.injection.request or wire.injection.reply
-            session.is_in_doubt |= failure.kind in TRANSIENT - SURELY_UNHANDLED and not is_ours
+            session.is_in_doubt |= failure.kind in UNKNOWN_OUTCOME and not is_ours
             raise failure from None
         return (reply.meta or {})[content.ORIGINAL]
 

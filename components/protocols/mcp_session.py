@@ -24,7 +24,7 @@ from windtunnel.core.faults.wire import Wire, carrying, current
 from windtunnel.core.http import Http
 from windtunnel.core.http_client import HttpClient
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Address
-from windtunnel.core.network import START_SECONDS
+from windtunnel.core.network import CONNECT_SECONDS, START_SECONDS
 from windtunnel.core.operation import Operation
 
 MAX_PAGES = 1000
@@ -66,14 +66,15 @@ class Session:
     async def ready(self) -> None:
         if self.settled.is_set():
             return
+        seconds = SILENCE_SECONDS if self._address.start else CONNECT_SECONDS
         try:
-            async with asyncio.timeout(SILENCE_SECONDS):
+            async with asyncio.timeout(seconds):
                 await self.settled.wait()
         except TimeoutError:
             if self._pipes:
                 self._pipes.process.kill()
             ending = await self.exit_report() or "we gave up"
-            raise Failure("unreachable", f"it did not answer MCP in {SILENCE_SECONDS} s, so {ending}") from None
+            raise Failure("unreachable", f"it did not answer MCP in {seconds} s, so {ending}") from None
 
     async def _live(self) -> None:
         with carrying(Wire()) as wire:

@@ -4,14 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 
-from windtunnel.core.events import CallEvent, EffectEvent, Event
+from windtunnel.core.events import EffectEvent, Event
 from windtunnel.core.setup import Server
-from windtunnel.core.tool_rules import ToolRules
 
 
 def observed_effects(events: Iterable[Event], servers: Mapping[str, Server]) -> Iterator[EffectEvent]:
     """One for each attempt at a write that the server accepted, whatever became of the reply."""
-    writes = (event for event in events if isinstance(event, CallEvent) and event.writes)
+    writes = (event for event in events if event.type == "call" and event.writes)
     accepted = [(attempt, call) for call in writes for attempt in call.attempts if attempt.accepted]
     keys: dict[str, set[str | None]] = {}
     for attempt, call in sorted(accepted, key=lambda pair: pair[0].at_ms):
@@ -34,10 +33,8 @@ def observed_effects(events: Iterable[Event], servers: Mapping[str, Server]) -> 
 
 def identity(effect: EffectEvent, servers: Mapping[str, Server]) -> str:
     """Two writes are the same if their arguments are, but for the ignored fields and the idempotency key."""
-    rules: ToolRules = servers.get(effect.service) or ToolRules()
-    arguments = rules.without_ignored(effect.arguments)
-    if rules.idempotency and isinstance(arguments, dict):
-        arguments.pop(rules.idempotency.argument, None)
+    server = servers.get(effect.service)
+    arguments = server.comparable(effect.arguments) if server else effect.arguments
     what = json.dumps([effect.service, effect.operation, arguments], sort_keys=True)
     return hashlib.sha256(what.encode()).hexdigest()[:16]
 

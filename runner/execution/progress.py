@@ -33,7 +33,7 @@ def progress(summary: Summary, earlier: Tally) -> Iterator[Callable[[TrialRecord
     def advance(trial: TrialRecord) -> None:
         nonlocal done, passed
         done, passed, total = done + 1, passed + trial.passed, summary.planned
-        if out.is_terminal:
+        if not bar.disable:
             bar.update(task, total=total, completed=done, score=f"{percent(passed / done)} passed")
         elif done == total or (total >= 100 and done % (total // PLAIN_UPDATES) == 0):
             out.print(f"{label}: {done}/{total} trials, {percent(passed / done)} passed")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from pkgutil import resolve_name
 
-from windtunnel.components.protocols import A2A, MCP
+from windtunnel.components.protocols import transport_of
 from windtunnel.core.errors import SetupError
 from windtunnel.runner.comparison import Comparison, compare
 from windtunnel.runner.comparison.results import Exit, Results
@@ -91,8 +91,8 @@ def _run_rounds(sweep: SweepFolder, configs: Mapping[RunFolder, RunConfig], trac
 
 def _import_links(config: RunConfig) -> None:
     """The run would import them anyway, and until MLflow's process is ready there is nothing else to do."""
-    hosted, model = config.protocol.transports()[0], config.model.endpoint()
-    transports = {hosted if each.hosted else A2A if each.agent else MCP for each in config.servers.values()}
+    model = None if config.architecture.requirements().outside_agent else config.model.endpoint()
+    transports = {config.protocol.transport if each.hosted else transport_of(each) for each in config.servers.values()}
     for transport in transports | ({model.transport} if model else set()):
         resolve_name(transport.link)
 

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 from windtunnel.components.scenario import Case
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, SetupError, describe
-from windtunnel.core.events import EVENTS, CallEvent, ConnectEvent, EffectEvent, ErrorEvent, Event, FaultEvent
+from windtunnel.core.events import EVENTS, ConnectEvent, ErrorEvent, Event
 from windtunnel.core.faults.kinds import SLOWNESS
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.text import embedded_json
@@ -29,7 +29,7 @@ async def run_trial(
 ) -> TrialRecord:
     """Starting, resetting and reading its servers is no part of a trial's latency."""
     token = new_token()
-    async with fleet.turn, fleet.network.usable() as reopened:
+    async with fleet.network.usable() as reopened:
         states = await (expected or ExpectedStates(fleet)).of(case, token)
         async with clean_servers(fleet, token) as own:
             states = [*await read_state(own, case, token, "before"), *states]
@@ -95,11 +95,11 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) ->
             servers = trial.setup.servers
             trial.events += list(observed_effects(trial.events, servers))
             trial.events.sort(key=lambda event: event.at_ms)
-            effects = [event for event in trial.events if isinstance(event, EffectEvent)]
+            effects = [event for event in trial.events if event.type == "effect"]
             for effect in effects:
                 effect.identity = effect.identity or identity(effect, servers)
             record.effects = [effect for effect in effects if shown_to_checks(effect, servers) and not effect.unknown]
-            record.faults = [event for event in trial.events if isinstance(event, FaultEvent)]
+            record.faults = [event for event in trial.events if event.type == "fault"]
     record.gave_up = record.gave_up or _over_tokens(trial) or script_failed(trial)
     record.transcript = transcript_of(trial)
     # What the agent said last of its job stands, though the user may have thanked it since.
@@ -141,12 +141,12 @@ async def remote_events(trial: Trial) -> list[Event]:
         reply = await trial.network.http.client(address.headers, faults=False).get(url)
         unique |= {event.model_dump_json(): event for event in EVENTS.validate_json(reply.raise_for_status().content)}
     events = list(unique.values())
-    starts = {event.id: event.at_ms for event in trial.events if isinstance(event, CallEvent)} if events else {}
-    parents = {event.id: event.parent for event in events if isinstance(event, CallEvent)}
+    starts = {event.id: event.at_ms for event in trial.events if event.type == "call"} if events else {}
+    parents = {event.id: event.parent for event in events if event.type == "call"}
     for event in events:
         root = event.parent
         for _ in parents:
             root = parents.get(root or "", root)
-        for timed in (event, *(event.attempts if isinstance(event, CallEvent) else ())):
+        for timed in (event, *(event.attempts if event.type == "call" else ())):
             timed.at_ms += starts.get(root or "", 0)
     return events

@@ -68,7 +68,7 @@ def log_lines(trial: TrialRecord) -> dict[str, str]:
         "mcp_summary.log": (
             printable(f"{event.at_ms:.1f} ms {event.type} {sentence(event)}")
             for event in trial.events
-            if isinstance(event, TurnEvent | MessageEvent | CallEvent)
+            if event.type in ("turn", "message", "call")
         ),
         "evaluation.log": verdicts(trial),
     }

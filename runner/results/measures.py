@@ -65,7 +65,9 @@ def retries(trial: TrialRecord) -> int:
 
 def propagation_depths(trial: TrialRecord) -> tuple[int, ...]:
     """For each fault on a call, how many calls failed, from that one upwards, before one did not."""
-    calls = {call.id: call for call in trial.calls} if trial.faults else {}
+    if not trial.faults:
+        return ()
+    calls = {call.id: call for call in trial.calls}
 
     def depth(call: CallEvent | None) -> int:
         return 1 + depth(calls.get(call.parent or "")) if call and call.failure not in (None, "refused") else 0

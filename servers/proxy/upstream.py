@@ -5,11 +5,11 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterable, Mapping
 from contextlib import suppress
 
-import aiohttp
 import httpx2
 
+from windtunnel.core.connections import Incoming
 from windtunnel.core.faults.http import as_failure
-from windtunnel.core.http import Http, ReplyBody
+from windtunnel.core.http import Http
 from windtunnel.servers.proxy.messages import Request, Response
 
 MAX_REDIRECTS = 3
@@ -28,7 +28,7 @@ class HttpUpstream:
     """A request's path is put after `url`, so it can name no other host. `headers` replace the agent's."""
 
     def __init__(self, http: Http, url: str, headers: Mapping[str, str], *, follows_redirects: bool = False) -> None:
-        self._http = http
+        self._connections = http.connections
         self._redirects = MAX_REDIRECTS if follows_redirects else 0
         parts = httpx2.URL(url)
         self._origin = f"{parts.scheme}://{parts.netloc.decode()}"
@@ -47,13 +47,13 @@ class HttpUpstream:
         target = self._target(request.path)
         for redirects_left in range(self._redirects, -1, -1):
             try:
-                reply = await self._http.send(request.method, self._origin + target, headers, request.body)
+                reply = await self._connections.send(request.method, self._origin + target, headers, request.body)
             except httpx2.RequestError as error:
                 raise as_failure(error) from None
             moved = self._on_this_origin(target, reply.headers.get("location"))
             if not (moved and redirects_left and reply.status in (307, 308)):
                 break
-            reply.close()
+            await reply.aclose()
             target = moved
         response = _response(reply)
         if moved and moved.startswith(own_path := self._path.rstrip("/")):  # The agent would leave the proxy.
@@ -87,15 +87,14 @@ def without_key(sent: bytes, key: bytes) -> bytes:
     return sent.replace(key, b"[secret]") if len(key) >= MIN_KEY_LENGTH else sent
 
 
-def _response(reply: aiohttp.ClientResponse) -> Response:
+def _response(reply: Incoming) -> Response:
     is_encoded = "content-encoding" in reply.headers
     left_out = _OF_ENCODED_BODY if is_encoded else _HOP_BY_HOP
     headers = httpx2.Headers([each for each in reply.raw_headers if each[0].decode().lower() not in left_out])
-    if reply.content_length is not None and reply.content.is_eof() and not is_encoded:
-        return Response(reply.status, headers, reply.content.read_nowait())
-    body = ReplyBody(reply)
-    chunks = httpx2.Response(200, headers=reply.raw_headers, stream=body).aiter_bytes() if is_encoded else body
-    return Response(reply.status, headers, _with_failures(chunks), body.aclose)
+    if (body := reply.whole()) is not None:
+        return Response(reply.status, headers, body)
+    chunks = httpx2.Response(200, headers=reply.raw_headers, stream=reply).aiter_bytes() if is_encoded else reply
+    return Response(reply.status, headers, _with_failures(chunks), reply.aclose)
 
 
 async def _with_failures(chunks: AsyncIterable[bytes]) -> AsyncGenerator[bytes]:

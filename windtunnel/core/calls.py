@@ -12,7 +12,7 @@ from typing import TypeVar
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, GaveUp, suggestion
 from windtunnel.core.events import Attempt, CallEvent, ConnectEvent
-from windtunnel.core.faults.primitives import Injection, Kill, Unreachable
+from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, Unreachable
 from windtunnel.core.faults.rules import Site
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address, Envelope, Link
@@ -84,19 +84,16 @@ async def make_call(trial: Trial, peer: Peer, name: str, arguments: Json, *, num
 
 
 async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Json) -> Result:
-    wire = Wire()
-
-    async def attempt(operation: Operation) -> Json:
-        nonlocal wire
+    async def attempt(operation: Operation) -> Result:
         wire = Wire()
-        return await attempt_call(trial, peer.address, operation, event, arguments, wire)
+        return Result(await attempt_call(trial, peer.address, operation, event, arguments, wire), reply=wire.reply)
 
     try:
         with recording_call(trial, event):
             if (operation := peer.operations.get(event.operation)) is None:
                 raise Failure("invalid", f"there is no such operation. {suggestion(event.operation, peer.operations)}")
             operation.check_arguments(arguments)
-            value = await _with_recovery(
+            result = await _with_recovery(
                 trial,
                 peer,
                 lambda: attempt(operation),
@@ -108,8 +105,10 @@ async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Jso
         verb = "refused" if failure.kind == "refused" else "failed"
         tries = f" after {len(event.attempts)} attempts" if len(event.attempts) > 1 else ""
         return Result(failure=Failure(failure.kind, f"{event.target} {verb}{tries}: {failure}"))
-    event.result = peer.rewrite(event, value) if peer.rewrite else value
-    return Result(event.result, reply=None if peer.rewrite else wire.reply)
+    if peer.rewrite:
+        result = Result(peer.rewrite(event, result.value))
+    event.result = result.value
+    return result
 
 
 async def _with_recovery(
@@ -179,7 +178,7 @@ def _time_for_attempt(
 
 
 def _timeout(trial: Trial, address: Address, link: Link) -> float:
-    recovery, is_their_agent = trial.setup.recovery, address.transport.name == "a2a" and not link.keeps_ledger
+    recovery, is_their_agent = trial.setup.recovery, address.transport.reaches_agents and not link.keeps_ledger
     return address.timeout or (recovery.timeout_for_agents() if is_their_agent else recovery.timeout)
 
 
@@ -187,8 +186,10 @@ def inject(trial: Trial, address: Address, operation: Operation, event: CallEven
     """Decide and record the faults of the call's latest attempt, and return what they do to it."""
     if has_moved(trial, address):
         return Injection(request=Unreachable())
+    if not trial.faults.rules:
+        return NO_FAULT
     site = Site(event.service, event.operation, event.role, event.number, event.attempts[-1].number)
-    injection = Injection()
+    injection = NO_FAULT
     for fault in trial.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
         injection |= fault.injection(timeout)
     return injection
@@ -209,8 +210,8 @@ def with_key(operation: Operation, arguments: Json, wire: Wire, key: str | None)
 
 
 def envelope_for(trial: Trial, address: Address, event: CallEvent, attempt: Attempt, injection: Injection) -> Envelope:
-    envelope = Envelope(trial=trial.token, call=event.id, started=trial.started)
-    envelope.delay, envelope.crash = injection.server_delay, isinstance(injection.request, Kill)
+    delay, crash = injection.server_delay, isinstance(injection.request, Kill)
+    envelope = Envelope(trial=trial.token, call=event.id, started=trial.started, delay=delay, crash=crash)
     if trial.setup.recovery.writes == "once":
         # A served agent numbers its calls afresh for each call that it answers.
         within = trial.answering.call if trial.answering else ""

@@ -77,15 +77,9 @@ class Network:
         return self._run if self._run and address.name not in self._own else self
 
     async def open(self, address: Address) -> tuple[Link, Mapping[str, Operation]]:
-        """Connect if need be: for the first time, or because the server has gone and come back."""
-        link = self.link(address)
-        seconds = START_SECONDS if address.start else CONNECT_SECONDS
-        try:
-            async with asyncio.timeout(seconds):
-                operations = await link.open()
-        except TimeoutError:
-            raise Failure("unreachable", f"it did not finish connecting in {seconds} s") from None
-        keeper = self._keeper(address)
+        """Connect if need be: for the first time, or because the server has gone, which the link times itself."""
+        link, keeper = self.link(address), self._keeper(address)
+        operations = await (link.open() if self.is_open(address) else _open_in_time(link, address))
         self.opened[address.name, address.url] = keeper.opened[address.name, address.url] = address, link
         if address.rules is None:
             return link, operations
@@ -125,3 +119,12 @@ class Network:
         await asyncio.gather(*(link.close() for link in self._links.values()))
         if self._http:
             await self._http.close()
+
+
+async def _open_in_time(link: Link, address: Address) -> Mapping[str, Operation]:
+    seconds = START_SECONDS if address.start else CONNECT_SECONDS
+    try:
+        async with asyncio.timeout(seconds):
+            return await link.open()
+    except TimeoutError:
+        raise Failure("unreachable", f"it did not finish connecting in {seconds} s") from None

@@ -1,7 +1,6 @@
 """A server's reply as it was sent, for a model or an outside agent. Plans and checks read one value drawn from it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from windtunnel.core.base import Json
 
@@ -19,7 +18,7 @@ class Part:
 class Reply:
     parts: tuple[Part, ...]
     """All that the server sent, in order."""
-    protocol: Literal["mcp", "a2a"]
+    protocol: str
     original: Json
     """MCP's CallToolResult, or A2A 1.0's `{"task": ...}` or `{"message": ...}`."""
 

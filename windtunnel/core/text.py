@@ -10,6 +10,7 @@ from windtunnel.core.base import Json
 _LEADING_THOUGHTS = re.compile(r"(?:\s*<(think|thinking|thought)>.*?(?:</\1>|\Z))+", re.DOTALL)
 _END_OF_THOUGHTS = re.compile(r"""(?<![ `'"(])</think>|</think>(?=\n)""")
 """A closing tag that is not being quoted in a sentence."""
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def json_or_text(text: str) -> Json:
@@ -20,7 +21,7 @@ def json_or_text(text: str) -> Json:
 
 
 def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _encode(value)
 
 
 def clip(text: str, limit: int) -> str:

@@ -101,13 +101,13 @@ class Trial:
     def count_calls_before(self, earlier: Iterable[Event]) -> None:
         """In a served agent, number calls on from those that it made for the user's earlier messages."""
         for event in earlier:
-            if isinstance(event, CallEvent) and self.answering and event.parent != self.answering.call:
+            if event.type == "call" and self.answering and event.parent != self.answering.call:
                 self.calls[event.role, event.target] = max(self.calls[event.role, event.target], event.number)
 
     def continue_from(self, earlier: Iterable[Event]) -> None:
         """When an agent is asked again, its attempts go on from where they were, and so meet new faults."""
         for event in earlier:
-            if isinstance(event, CallEvent):
+            if event.type == "call":
                 self.attempts[event.role, event.target, event.number] += len(event.attempts)
 
     def strike(self, site: Site, possible: Callable[[Fault], bool], call_id: str | None = None) -> list[Fault]:
@@ -126,7 +126,7 @@ class Trial:
 
     def check_tokens(self) -> None:
         if limit := self.setup.limits.tokens:
-            usages = (event.usage for event in self.events if isinstance(event, CallEvent) and event.usage)
+            usages = (event.usage for event in self.events if event.type == "call" and event.usage)
             if (used := sum(usage.tokens_in + usage.tokens_out for usage in usages)) > limit:
                 raise GaveUp(f"the trial used {used:,} tokens, over its limit of {limit:,}")
 
@@ -148,23 +148,12 @@ class Trial:
     @asynccontextmanager
     async def timeout(self, seconds: float, since_ms: float | None = None) -> AsyncIterator[asyncio.Timeout]:
         """Like `asyncio.timeout`, but time in which any process waits for the model's provider does not count."""
-        loop, began = asyncio.get_running_loop(), self.now() if since_ms is None else since_ms
-        timer: asyncio.TimerHandle
-
-        def expire_or_extend() -> None:
-            nonlocal timer
-            waited = time_within(self.waits.waits(self.token), began, self.now()) if self.waits else 0
-            if self.since(began) - waited >= seconds * 1000:
-                limit.reschedule(loop.time())
-            else:
-                timer = loop.call_later(RECHECK_SECONDS if waited else 0, expire_or_extend)
-
         async with asyncio.timeout(None) as limit:
-            timer = loop.call_later(seconds - self.since(began) / 1000, expire_or_extend)
+            timer = _Timer(self, limit, self.now() if since_ms is None else since_ms, seconds)
             try:
                 yield limit
             finally:
-                timer.cancel()
+                timer.handle.cancel()
 
     @asynccontextmanager
     async def time_limit(self) -> AsyncIterator[None]:
@@ -175,3 +164,19 @@ class Trial:
             if not limit.expired():
                 raise
             raise GaveUp(f"the trial reached its limit of {self.setup.limits.seconds:g} s") from None
+
+
+class _Timer:
+    """When the seconds are up it expires the limit, unless some of them went on waits."""
+
+    def __init__(self, trial: Trial, limit: asyncio.Timeout, began: float, seconds: float) -> None:
+        self._trial, self._limit, self._began, self._seconds = trial, limit, began, seconds
+        self.handle = asyncio.get_running_loop().call_later(seconds - trial.since(began) / 1000, self._check)
+
+    def _check(self) -> None:
+        trial, loop = self._trial, asyncio.get_running_loop()
+        waited = time_within(trial.waits.waits(trial.token), self._began, trial.now()) if trial.waits else 0
+        if trial.since(self._began) - waited >= self._seconds * 1000:
+            self._limit.reschedule(loop.time())
+        else:
+            self.handle = loop.call_later(RECHECK_SECONDS if waited else 0, self._check)

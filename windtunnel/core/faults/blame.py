@@ -15,19 +15,19 @@ def is_failing(fault: FaultEvent) -> bool:
 def unstruck_calls(events: Iterable[Event]) -> list[CallEvent]:
     """The calls whose last attempt met no failing fault, so that how they ended is the server's own doing."""
     events = list(events)
-    struck = {(each.parent, each.attempt) for each in events if isinstance(each, FaultEvent) and is_failing(each)}
-    calls = (event for event in events if isinstance(event, CallEvent) and event.attempts)
+    struck = {(each.parent, each.attempt) for each in events if each.type == "fault" and is_failing(each)}
+    calls = (event for event in events if event.type == "call" and event.attempts)
     return [call for call in calls if (call.id, call.attempts[-1].number) not in struck]
 
 
 def uninjected_failures(events: Sequence[Event]) -> Iterator[tuple[str, FailureKind]]:
     """The service and the failure of each attempt that broke down with no fault to account for it."""
-    faults = [event for event in events if isinstance(event, FaultEvent)]
+    faults = [event for event in events if event.type == "fault"]
     struck = {(each.parent, each.attempt) for each in faults if is_failing(each)}
     delayed = {(each.parent, each.attempt) for each in faults}
     broken = {each.target.partition(".")[0] for each in faults if _lasts(each)}
     for call in events:
-        if isinstance(call, CallEvent) and call.role != "model" and call.service not in broken:
+        if call.type == "call" and call.role != "model" and call.service not in broken:
             for attempt in call.attempts:
                 explained = delayed if attempt.failure == "timeout" else struck
                 if attempt.failure and attempt.failure in TRANSIENT and (call.id, attempt.number) not in explained:

@@ -93,3 +93,6 @@ class Injection:
     @property
     def retry_after(self) -> float:
         return self.request.retry_after or 0 if isinstance(self.request, Refuse) else 0
+
+
+NO_FAULT = Injection()

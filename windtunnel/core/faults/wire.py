@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.primitives import Injection, Refuse
+from windtunnel.core.faults.primitives import NO_FAULT, Injection, Refuse
 from windtunnel.core.reply import Reply
 
-_NOTHING = Injection()
 GATEWAY_ERRORS = (502, 504)
 """These come from something in front of the server, which may have done the work."""
 _NO_REPLY = ("timeout", "disconnected", "malformed")
@@ -21,7 +20,7 @@ _NO_REPLY = ("timeout", "disconnected", "malformed")
 
 @dataclass
 class Wire:
-    injection: Injection = _NOTHING
+    injection: Injection = NO_FAULT
     taken: bool = field(default=False, init=False)
     messages: int = 0
     bytes: int | None = None
@@ -43,7 +42,7 @@ class Wire:
     def take(self) -> Injection:
         """The injection, once only: MCP's cancel notification inherits this context, and must not meet it again."""
         taken, self.taken = self.taken, True
-        return _NOTHING if taken else self.injection
+        return NO_FAULT if taken else self.injection
 
     def count(self, size: int | None = None, messages: int = 1) -> None:
         self.messages += messages
