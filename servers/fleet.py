@@ -8,13 +8,12 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from windtunnel.components.protocols import MCP, SSE
-from windtunnel.components.protocols.lad.mdns import LOOPBACK, Advert
+from windtunnel.components.protocols.lad.documents import Advert
 from windtunnel.core.errors import Failure, SetupError
-from windtunnel.core.link import Address
+from windtunnel.core.link import LOOPBACK, Address
 from windtunnel.core.network import START_SECONDS, Directory, Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.setup import Server
-from windtunnel.servers.fronts.lad import advertising
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.listening import run_host, url_of
 from windtunnel.servers.hosting.process import Child
@@ -43,6 +42,8 @@ class Fleet(Placement):
             stack.push_async_callback(self.network.close)
             await self._until_healthy(tasks)
             if self.requirements.adverts:
+                from windtunnel.servers.fronts.lad import advertising  # zeroconf is slow to import.
+
                 await stack.enter_async_context(advertising(self._adverts()))
             if self._run:
                 for address in self._own():

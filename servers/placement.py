@@ -10,7 +10,6 @@ from typing import Self
 
 from windtunnel.components.architectures.static import Static
 from windtunnel.components.protocols import A2A, MCP, OFFICIAL_REGISTRY, transport_of
-from windtunnel.components.protocols.lad.mdns import LOOPBACK
 from windtunnel.components.protocols.registry_address import RegistryAddress
 from windtunnel.components.registry import Registry
 from windtunnel.components.system import System
@@ -18,7 +17,7 @@ from windtunnel.core import userfile
 from windtunnel.core.blanking import NO_SECRETS, Secrets
 from windtunnel.core.errors import SetupError
 from windtunnel.core.events import Role
-from windtunnel.core.link import Address, Transport
+from windtunnel.core.link import LOOPBACK, Address, Transport
 from windtunnel.core.network import Directory
 from windtunnel.core.operation import Operation
 from windtunnel.core.service import Service

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from windtunnel.components.protocols.lad.mdns import LOOPBACK, addresses_of
+from windtunnel.components.protocols.lad.mdns import addresses_of
 from windtunnel.components.protocols.lad.search import Reach
 from windtunnel.core.errors import SetupError
-from windtunnel.core.link import is_loopback
+from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber

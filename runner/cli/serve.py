@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from windtunnel.components.architectures.static import Static
 from windtunnel.components.protocols import A2A, LOCAL
-from windtunnel.components.protocols.lad.mdns import LOOPBACK, Advert
+from windtunnel.components.protocols.lad.documents import Advert
 from windtunnel.components.system import System
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.events import CallEvent
-from windtunnel.core.link import is_loopback
+from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.core.setup import Server, secret_from
 from windtunnel.core.trial import Trial
 from windtunnel.runner.config.jobs import Invocation, Study

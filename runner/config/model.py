@@ -11,29 +11,12 @@ from windtunnel.core import risk
 from windtunnel.core.base import Amount, Component, Count, Seconds
 from windtunnel.core.errors import suggestion
 from windtunnel.core.link import Address
+from windtunnel.runner.config.gate import Gate
 
 PROTOCOL_UNUSED = (
     "`protocol` applies only to services that Windtunnel hosts, and a third party's server speaks its own. "
     "To try your functions on every protocol, give them as a `python` service."
 )
-
-
-class Gate(Component):
-    min: float | None = Field(None, strict=True, allow_inf_nan=False)
-    max: float | None = Field(None, strict=True, allow_inf_nan=False)
-
-    @model_validator(mode="after")
-    def _can_fail(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("a gate needs min or max")
-        return self
-
-    def breach(self, value: float) -> str | None:
-        if self.min is not None and value < self.min:
-            return f"{value:.6g} is below the minimum of {self.min:g}"
-        if self.max is not None and value > self.max:
-            return f"{value:.6g} is above the maximum of {self.max:g}"
-        return None
 
 
 class Tracking(Component):

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from windtunnel.components.protocols import transport_of
 from windtunnel.core.errors import SetupError
+from windtunnel.core.network import Directory, Network
 from windtunnel.runner.comparison import Comparison, compare
 from windtunnel.runner.comparison.results import Exit, Results
 from windtunnel.runner.config.model import RunConfig
@@ -91,10 +92,10 @@ def _run_rounds(sweep: SweepFolder, configs: Mapping[RunFolder, RunConfig], trac
 
 def _import_links(config: RunConfig) -> None:
     """The run would import them anyway, and until MLflow's process is ready there is nothing else to do."""
-    model = None if config.architecture.requirements().outside_agent else config.model.endpoint()
-    transports = {config.protocol.transport if each.hosted else transport_of(each) for each in config.servers.values()}
-    for transport in transports | ({model.transport} if model else set()):
-        resolve_name(transport.link)
+    for server in config.servers.values():
+        resolve_name((config.protocol.transport if server.hosted else transport_of(server)).link)
+    if not config.architecture.requirements().outside_agent and (model := config.model.endpoint()):
+        Network(Directory()).link(model)  # A model's link imports its API's SDK when it is made.
 
 
 def _launch(driver: Driver, problems: list[str]) -> Exit | None:

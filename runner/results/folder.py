@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
-from windtunnel.runner.config.model import Gate
+from windtunnel.runner.config.gate import Gate
 from windtunnel.runner.results.records import FORMAT, Caveat, Summary, SweepSummary, TrialRecord
 
 Stored = TypeVar("Stored", Summary, SweepSummary)

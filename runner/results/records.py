@@ -14,7 +14,7 @@ from windtunnel.core.check import Verdict
 from windtunnel.core.conversation import Message
 from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, Usage
 from windtunnel.core.proxy import Traffic
-from windtunnel.runner.config.model import Gate
+from windtunnel.runner.config.gate import Gate
 
 FORMAT = 1
 

@@ -45,7 +45,7 @@ from windtunnel.components.protocols import a2a_dialect as dialect
 from windtunnel.components.protocols import labels
 from windtunnel.components.protocols.a2a_card import CARD_PATHS
 from windtunnel.components.protocols.a2a_data import check_exact, restore
-from windtunnel.components.protocols.lad.mdns import CARD_PATH as DIALECT_CARD_PATH
+from windtunnel.components.protocols.lad.documents import CARD_PATH as DIALECT_CARD_PATH
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, suggestion
 from windtunnel.core.operation import Operation

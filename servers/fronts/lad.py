@@ -15,8 +15,8 @@ from starlette.routing import Route
 from zeroconf import IPVersion
 from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
-from windtunnel.components.protocols.lad.documents import Listed, Listing
-from windtunnel.components.protocols.lad.mdns import CARD_PATH, LISTING_PATH, SERVICE_TYPE, Advert
+from windtunnel.components.protocols.lad.documents import CARD_PATH, LISTING_PATH, Advert, Listed, Listing
+from windtunnel.components.protocols.lad.mdns import SERVICE_TYPE
 from windtunnel.core.errors import SetupError
 from windtunnel.servers.hosting.host import Host
 

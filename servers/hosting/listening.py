@@ -12,7 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from windtunnel.core.errors import SetupError
-from windtunnel.core.link import Transport
+from windtunnel.core.link import LOOPBACK, Transport
 from windtunnel.servers.hosting.host import Host, Hosting
 
 KEEP_ALIVE_SECONDS = 75
@@ -21,7 +21,7 @@ LATE_IMPORTS = ("anyio._backends._asyncio", "uvicorn.protocols.http.auto", "uvic
 """What the libraries import only once a server runs, which would be most of each server's start-up."""
 
 
-def bind(interface: str = "127.0.0.1", port: int = 0, *, listen: bool = True) -> socket.socket:
+def bind(interface: str = LOOPBACK, port: int = 0, *, listen: bool = True) -> socket.socket:
     """Connections queue from now on, so nobody need wait for the server to start, or to come back."""
     # Without IPPROTO_TCP asyncio leaves Nagle's algorithm on, and every call takes 40 ms longer.
     listener = socket.socket(socket.AF_INET6 if ":" in interface else socket.AF_INET, proto=socket.IPPROTO_TCP)

@@ -13,7 +13,7 @@ from tests.support.browser import chromium
 from tests.support.listening import wait_until
 from tests.support.model import loopback_model
 from tests.support.namespace import network_namespace
-from windtunnel.components.protocols.lad.mdns import CARD_PATH
+from windtunnel.components.protocols.lad.documents import CARD_PATH
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)

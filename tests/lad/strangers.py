@@ -9,7 +9,8 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from windtunnel.components.protocols.lad.mdns import CARD_PATH, LISTING_PATH, LOOPBACK, Advert
+from windtunnel.components.protocols.lad.documents import CARD_PATH, LISTING_PATH, Advert
+from windtunnel.core.link import LOOPBACK
 from windtunnel.servers.fronts.lad import advertising
 from windtunnel.servers.hosting.listening import bind, serve, url_of
 

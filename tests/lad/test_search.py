@@ -6,8 +6,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from tests.lad.strangers import stranger
 from tests.support.namespace import network_namespace
+from windtunnel.components.protocols.lad.documents import CARD_PATH, LISTING_PATH
 from windtunnel.components.protocols.lad.fetching import check_destination
-from windtunnel.components.protocols.lad.mdns import CARD_PATH, LISTING_PATH
 from windtunnel.components.protocols.lad.search import Reach, Search
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.faults.rules import Faults

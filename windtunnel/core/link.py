@@ -14,6 +14,7 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.patience import Patience
 from windtunnel.core.tool_rules import ToolRules
 
+LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 64 * 2**20
 
 

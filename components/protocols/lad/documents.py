@@ -1,10 +1,24 @@
-"""What a provider publishes: a listing of agents, and a card for each. Strangers write them."""
+"""What a provider publishes: an advert, a listing of agents, and a card for each. Strangers write them."""
+
+from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
 from windtunnel.core.base import Json
 
+LISTING_PATH = "/.well-known/lad/agents"
+CARD_PATH = "/.well-known/agent.json"
 MAX_AGENTS = 100
+
+
+@dataclass(frozen=True)
+class Advert:
+    org: str
+    host: str
+    port: int
+    path: str = CARD_PATH
+    realm: str = ""
+    """The run that the agent belongs to. Empty if it is there for anyone."""
 
 
 class Listed(BaseModel):

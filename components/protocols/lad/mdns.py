@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import socket
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 import psutil
@@ -19,24 +18,13 @@ from zeroconf import (  # type: ignore[attr-defined]  # It exports the DNS class
 )
 from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
+from windtunnel.components.protocols.lad.documents import CARD_PATH, Advert
 from windtunnel.core.errors import SetupError, suggestion
+from windtunnel.core.link import LOOPBACK
 
 SERVICE_TYPE = "_a2a._tcp.local."
-LISTING_PATH = "/.well-known/lad/agents"
-CARD_PATH = "/.well-known/agent.json"
-LOOPBACK = "127.0.0.1"
 FIRST_REPEAT_SECONDS = 0.25
 """A query can be lost, so it is repeated after this long, and then after twice as long each time."""
-
-
-@dataclass(frozen=True)
-class Advert:
-    org: str
-    host: str
-    port: int
-    path: str = CARD_PATH
-    realm: str = ""
-    """The run that the agent belongs to. Empty if it is there for anyone."""
 
 
 def addresses_of(interfaces: Iterable[str]) -> list[str]:

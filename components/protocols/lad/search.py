@@ -12,7 +12,7 @@ from pydantic import Field
 
 from windtunnel.components.protocols import A2A
 from windtunnel.components.protocols.lad import mdns
-from windtunnel.components.protocols.lad.documents import MAX_AGENTS, Card, Listed, Listing
+from windtunnel.components.protocols.lad.documents import LISTING_PATH, MAX_AGENTS, Advert, Card, Listed, Listing
 from windtunnel.components.protocols.lad.fetching import check_destination, fetch, is_local, origin, parse
 from windtunnel.core import risk
 from windtunnel.core.base import Component, Seconds
@@ -87,7 +87,7 @@ class Search:
         all_blocked = bool(blocked) and len(blocked) == len(self.services)
         complete = asyncio.Event()
 
-        def hear(advert: mdns.Advert) -> None:
+        def hear(advert: Advert) -> None:
             is_plain = is_local(advert.host) or (self.reach.allow_http and advert.port != 443)
             provider = origin(f"{'http' if is_plain else 'https'}://{advert.host}:{advert.port}")
             is_wanted = own[provider] not in blocked if provider in own else self.open_ended and not advert.realm
@@ -121,19 +121,19 @@ class Search:
             except Failure as failure:
                 self._note_problem(str(failure))
 
-    def _visit(self, provider: str, mechanism: Mechanism, advert: mdns.Advert | None = None) -> None:
+    def _visit(self, provider: str, mechanism: Mechanism, advert: Advert | None = None) -> None:
         if provider not in self._providers and (len(self._providers) < MAX_AGENTS or self._own(provider)):
             self._providers.add(provider)
             self.mechanisms.add(mechanism)
             self.on_step(mechanism, provider)
             self._visits.create_task(self._read_listing(provider, mechanism, advert))
 
-    async def _read_listing(self, provider: str, mechanism: Mechanism, advert: mdns.Advert | None) -> None:
+    async def _read_listing(self, provider: str, mechanism: Mechanism, advert: Advert | None) -> None:
         """An advert outlives a killed advertiser, so only an answer over HTTP shows that an agent is there."""
         try:
             check_destination(provider, provider, allow_http=self.reach.allow_http)
-            agents = (await fetch(self.trial, provider + mdns.LISTING_PATH, Listing)).agents
-            self.on_step("listing", provider + mdns.LISTING_PATH)
+            agents = (await fetch(self.trial, provider + LISTING_PATH, Listing)).agents
+            self.on_step("listing", provider + LISTING_PATH)
         except Failure as failure:
             if not (advert and failure.kind == "refused" and advert.path.startswith("/")):
                 return self._note_problem(str(failure))
