@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from contextlib import asynccontextmanager, suppress
 
 import httpx2
 import pytest
@@ -12,7 +13,9 @@ from starlette.routing import Route
 
 from tests.support.experiments import purchase
 from tests.support.listening import free_port, listening
+from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.http import Http
+from windtunnel.core.http_client import HttpClient
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.environment import open_environment
 from windtunnel.runner.execution.trial import run_trial
@@ -50,6 +53,85 @@ def test_the_users_proxy_carries_all_but_loopback(monkeypatch):
         assert get("http://shop.invalid/mcp").json()["headers"]["host"] == "shop.invalid"
         with pytest.raises(httpx2.ConnectError):
             get(f"http://127.0.0.1:{free_port()}")
+
+
+@asynccontextmanager
+async def raw_server(*replies):
+    """It answers each request's head with the next reply, and keeps the heads and counts the connections."""
+    heads, writers, pending = [], [], iter(replies)
+
+    async def answer(reader, writer):
+        writers.append(writer)
+        with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            while True:
+                heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+                writer.write(next(pending))
+
+    http = Http()
+    async with await asyncio.start_server(answer, "127.0.0.1") as server, asyncio.timeout(20):
+        yield http, f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", heads, writers
+        for writer in writers:
+            writer.close()
+        await http.close()
+
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+def test_replies_of_every_shape_are_read_and_leave_the_connection_fit_for_the_next():
+    shapes = [
+        ("GET", b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK, "ok"),
+        ("HEAD", OK.removesuffix(b"ok"), ""),
+        ("DELETE", b"HTTP/1.1 204 No Content\r\n\r\n", ""),
+        ("POST", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n", "ok"),
+        ("GET", b"HTTP/1.1 200 OK\r\nContent-Length: 3000000\r\n\r\n" + b"x" * 3000000, "x" * 3000000),
+        ("GET", OK, "ok"),
+    ]
+
+    async def exchange():
+        async with raw_server(*(reply for _, reply, _ in shapes)) as (http, url, heads, connections):
+            for method, _, text in shapes:
+                with carrying(Wire()) as wire:
+                    assert (await http.client().request(method, url, headers=[("A", "1"), ("A", "2")])).text == text
+                assert (wire.messages, wire.bytes) == (2, len(text))
+            assert len(connections) == 1
+            assert all("a: 1\r\na: 2\r\n" in head and head.lower().count("host:") == 1 for head in heads)
+            assert "content-length: 0" in heads[3].lower()
+
+    asyncio.run(exchange())
+
+
+def test_a_refusal_that_comes_before_the_body_is_read_is_the_reply():
+    async def exchange():
+        async with raw_server(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n") as (http, url, *_):
+            return await http.client().post(url, content=b"x" * 2**24)
+
+    assert asyncio.run(exchange()).status_code == 413
+
+
+def test_a_proxys_password_goes_with_every_request(monkeypatch):
+    async def exchange():
+        async with raw_server(OK, OK) as (http, url, heads, _):
+            monkeypatch.setenv("http_proxy", url.replace("//", "//ada:pass@"))
+            for path in ("a", "b"):
+                await http.client().get(f"http://shop.invalid/{path}")
+            return heads
+
+    for path, head in zip("ab", asyncio.run(exchange()), strict=True):
+        assert head.startswith(f"GET http://shop.invalid/{path} ")
+        assert "Proxy-Authorization: Basic YWRhOnBhc3M=" in head
+
+
+@pytest.mark.parametrize("cookies", [None, {"session": "1"}])
+@pytest.mark.parametrize("body", [{"json": {"city": "Zürich", "n": [1, 2.5]}}, {"content": b"{}"}])
+def test_our_client_builds_the_request_that_httpx_would(cookies, body):
+    def built(kind):
+        client = kind(headers={"Accept": "*/*", "X-Key": "k"}, cookies=cookies, transport=Http().transport())
+        headers = {"content-type": "application/json", "accept": "text/event-stream"}
+        request = client.build_request("POST", "http://shop.invalid/mcp?a=1", headers=headers, **body)
+        return request.url, {"host": "shop.invalid"} | dict(request.headers), request.read()
+
+    assert built(HttpClient) == built(httpx2.AsyncClient)
 
 
 def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):

@@ -82,7 +82,7 @@ async def _exchange(
 ) -> Incoming:
     protocol, headers = connection.protocol, CIMultiDict(route.headers)
     assert protocol is not None
-    headers.update(given)  # type: ignore[arg-type]
+    headers.update(given)
     if body or method in route.POST_METHODS:
         headers["Content-Length"] = str(len(body))
     target = route.url if route.proxy and not route.is_ssl() else route.url.raw_path_qs
