@@ -63,13 +63,11 @@ class LLM(Planner):
     max_result_chars: Count = 100_000
     """The model is shown no more of one result than this."""
 
-    _playback: Address | None = None
-
     def describe(self) -> str:
         return f"the language model {self.name}"
 
     def endpoint(self, api: str | None = None) -> Address:
-        return self._playback or self._addresses[api or self.api]
+        return self._addresses[api or self.api]
 
     def proxy_port(self) -> int | None:
         return self.listen
@@ -109,7 +107,7 @@ class LLM(Planner):
 
     def replaying(self, events: Sequence[Event], token: str) -> Self:
         replaying = self.model_copy()
-        replaying._playback = playback_address(events, token, self.timeout)
+        replaying._addresses = dict.fromkeys(APIS, playback_address(events, token, self.timeout))
         return replaying
 
     def _price(self) -> "ModelPrice | None":

@@ -26,13 +26,12 @@ class RunHealth:
             for failure in filter(None, (_outlasting_trouble(call) for call in trial.calls if call.failure)):
                 raise Stopped(f"The served agent's model kept failing ({failure}), so the trial was not scored.")
             return
-        unstruck = {call.id for call in unstruck_calls(trial.events)}
         for call in (call for call in trial.calls if call.role == "model"):
             if not call.failure:
                 self._model_answered = True
             elif trouble := _outlasting_trouble(call):
                 raise self._reason_to_stop(trouble)
-            elif call.id in unstruck and not self._is_agents(call):
+            elif call in unstruck_calls(trial.events) and not self._is_agents(call):
                 raise self._reason_to_stop(Failure(call.failure, str(call.error)))
 
     def _is_agents(self, call: CallEvent) -> bool:

@@ -2,11 +2,12 @@
 
 import base64
 import gzip
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, Self
+
+from pydantic_core import to_json
 
 from windtunnel.core.base import Json
 from windtunnel.core.events import (
@@ -74,7 +75,7 @@ def batches(runs: Sequence[RunFolder], quota: Quota) -> Iterator[Batch]:
 
 def _packed(entries: Sequence[tuple[list[Json], Json]]) -> Batch:
     """In a function of its own, so that one batch's timelines are freed before the next is read."""
-    timelines = json.dumps([timeline for _, timeline in entries], separators=(",", ":")).encode()
+    timelines = to_json([timeline for _, timeline in entries])
     return Batch([row for row, _ in entries], base64.b64encode(gzip.compress(timelines, 6, mtime=0)).decode())
 
 

@@ -22,8 +22,8 @@ QUIET = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
-_OPTIONAL = ("numpy", "pandas", "polars", "pyarrow", "scipy")
-"""MLflow imports these if it can, for models and data sets."""
+_OPTIONAL = ("numpy", "pandas", "polars", "pyarrow", "pygments", "scipy")
+"""MLflow and Alembic import these if they can: for models, data sets and coloured errors."""
 
 
 class StoreFailed(OSError):
