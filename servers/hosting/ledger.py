@@ -25,7 +25,10 @@ CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, trial TEXT NOT NULL, r
 CREATE TABLE IF NOT EXISTS in_flight (id INTEGER PRIMARY KEY, trial TEXT NOT NULL, pid INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS slow (call TEXT PRIMARY KEY, trial TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS waits (trial TEXT NOT NULL, began REAL, until REAL, PRIMARY KEY (trial, began));
-CREATE TABLE IF NOT EXISTS begun (trial TEXT NOT NULL, key TEXT, effect TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS begun (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,  -- or a new row could get an old one's number, and `keep_recent` discard it
+    trial TEXT NOT NULL, key TEXT, effect TEXT NOT NULL
+);
 CREATE INDEX IF NOT EXISTS begun_by_trial ON begun (trial);
 CREATE INDEX IF NOT EXISTS begun_by_key ON begun (key);
 """
@@ -45,7 +48,8 @@ class Ledger:
         """Note a write before it runs. Unless `write` settles the note, the write's outcome is unknown."""
         note = self._hide(effect.model_copy(update={"unknown": "it did not finish"}).model_dump_json())
         with self._db:
-            return self._db.execute("INSERT INTO begun VALUES (?, ?, ?)", (trial, key, note)).lastrowid
+            row = trial, key, note
+            return self._db.execute("INSERT INTO begun (trial, key, effect) VALUES (?, ?, ?)", row).lastrowid
 
     def broke(self, note: int | None, error: str) -> None:
         with self._db:

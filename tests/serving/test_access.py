@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.serving.support import GATE, TRIP, V1, answer, message, serving
 from tests.support.model import KEY, loopback_model
 from tests.support.namespace import network_namespace
 from windtunnel.core.errors import Failure
+from windtunnel.core.events import EffectEvent
 from windtunnel.core.link import Envelope
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.servers.hosting import catalog
@@ -128,3 +130,20 @@ def test_only_a_listed_origin_may_read_the_listing_and_the_card(concierge, path)
 
 def test_an_origin_is_no_wildcard(windtunnel):
     assert "No wildcard" in windtunnel("serve", "serve.origins=['*']", expect=2).err
+
+
+def test_pruning_the_ledger_keeps_a_write_that_began_since_the_last_pruning(tmp_path):
+    effect = EffectEvent(at_ms=0, service="shop", operation="order", arguments={})
+
+    async def prune_once(ledger):
+        earlier = ledger.begin("t1", effect, "old")
+        pruning = asyncio.create_task(ledger.keep_recent(0))
+        await asyncio.sleep(0)  # It has noted what is old.
+        ledger.write("t1", [], settles=earlier)
+        ledger.begin("t2", effect, "new")
+        await asyncio.sleep(0)
+        pruning.cancel()
+
+    with closing(Ledger(tmp_path / "ledger.db", create=True)) as ledger:
+        asyncio.run(prune_once(ledger))
+        assert ledger.has_begun("new")
