@@ -167,7 +167,8 @@ class TaskReader(Reader):
             self.has_result = self.is_done
             return value
         label = _object(self._said.get("metadata")).get(labels.FAILURE)
-        raise Failure.from_label(label, f"the task is {self._state}: {as_text(value)}".removesuffix(": "))
+        said = f"the task is {self._state}: {as_text(value)}".removesuffix(": ")
+        raise Failure.from_label(label, said, "denied" if self._state == "auth-required" else "refused")
 
     def accepted(self, response: Response) -> bool | None:
         return self._accepted
