@@ -40,22 +40,24 @@ def main(folders: list[Path], fail_on_regression: bool) -> Results:
     _paragraph(comparison.caveats, "dim")
     _paragraph(f"- {finding}" for finding in comparison.findings)
     results = Results(folder, runs, comparison)
-    results.verdict = _gate(comparison) if fail_on_regression else Exit.DONE
+    results.verdict, results.problems = _gate(comparison) if fail_on_regression else (Exit.DONE, [])
     say(f"Report: {folder / 'report.html'}")
     return results
 
 
-def _gate(comparison: Comparison) -> Exit:
-    if found := regressions(comparison):
-        _paragraph((f"Regression: {sentence}" for sentence in found), "bold red")
-        return Exit.GATE_FAILED
+def _gate(comparison: Comparison) -> tuple[Exit, list[str]]:
+    """The exit status, and the reasons for it."""
+    if found := [f"Regression: {sentence}" for sentence in regressions(comparison)]:
+        _paragraph(found, "bold red")
+        return Exit.GATE_FAILED, found
     if doubts := unproven(comparison):
         _paragraph(doubts, "yellow")
     if errors := sum(arm.errors for arm in comparison.arms):
-        _paragraph([f"No verdict: {counted(errors, 'trial')} ended in error, which could hide a regression."], "red")
-        return Exit.INCOMPLETE
+        reasons = [f"No verdict: {counted(errors, 'trial')} ended in error, which could hide a regression."]
+        _paragraph(reasons, "red")
+        return Exit.INCOMPLETE, reasons
     _paragraph(["No regression found."], "green")
-    return Exit.DONE
+    return Exit.DONE, []
 
 
 def _paragraph(sentences: Iterable[str], style: str | None = None) -> None:

@@ -51,8 +51,9 @@ def explore(invocation: Invocation, *, fail_on_harm: bool = False) -> Results:
         _show(results, fault_map)
         harmful = fault_map.count("harm") + fault_map.count("repeated_write")
         if fail_on_harm and harmful and results.exit_status in (Exit.DONE, Exit.INCOMPLETE):
-            say(f"--fail-on-harm: {counted(harmful, 'fault')} led to harm or to a repeated write.", "red", stderr=True)
-            results.verdict = Exit.GATE_FAILED
+            reason = f"--fail-on-harm: {counted(harmful, 'fault')} led to harm or to a repeated write."
+            say(reason, "red", stderr=True)
+            results.verdict, results.problems = Exit.GATE_FAILED, [*results.problems, reason]
     elif results.problems:
         show_caveats(results)
     elif summary.reason:

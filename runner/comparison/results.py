@@ -107,7 +107,7 @@ class Results:
         self.runs = [Run(run) for run in runs]
         self._comparison = comparison
         self.problems: list[str] = []
-        """What went wrong outside the runs, such as a launcher that broke down."""
+        """What went wrong outside the runs, such as a launcher that broke down, or a regression."""
         self.verdict: Exit | None = None
         """The exit status, where something other than the runs decides it."""
         self.ui_words: Sequence[str] = ()

@@ -7,7 +7,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.text import printable
-from windtunnel.runner.comparison.results import Results, Run
+from windtunnel.runner.comparison.results import Exit, Results, Run
 
 
 def write_junit(results: Results, file: Path) -> None:
@@ -17,13 +17,24 @@ def write_junit(results: Results, file: Path) -> None:
         for name, value in (*run.metrics.items(), *((f"caveat/{each.kind}", each.text) for each in run.caveats)):
             suite.add_property(printable(name), printable(str(value)))
         suite.add_testcases(list(_tests(run)))
-        document.add_testsuite(suite)
+        document.append(suite)  # `add_testsuite` would merge two runs that have the same label and metrics.
+    if results.verdict not in (None, Exit.DONE):
+        document.append(_verdict(results))
     document.update_statistics()  # type: ignore[no-untyped-call]
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         document.write(str(file), pretty=True)
     except OSError as error:
         raise SetupError(f"{file} can't be written: {error.strerror}. The results are in {results.folder}.") from None
+
+
+def _verdict(results: Results) -> TestSuite:
+    """An exit status that no one run accounts for."""
+    kind = Failure if results.verdict == Exit.GATE_FAILED else Error
+    case, suite = TestCase("exit status", "windtunnel"), TestSuite("all runs")
+    case.result = [kind(printable(" ".join(results.problems) or results.exit_status.name.lower()))]
+    suite.add_testcase(case)
+    return suite
 
 
 def _tests(run: Run) -> Iterator[TestCase]:

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+from junitparser import JUnitXml
 
 from tests.comparison.stored import PLANNER, store, sweep, trial, trials
 from windtunnel.runner.results.records import Conditions
@@ -45,7 +46,11 @@ def test_the_gate_fails_on_a_drop_beyond_chance(windtunnel, passes, status, word
 def test_the_gate_fails_on_new_harm_that_no_check_noticed(windtunnel):
     store("old", trials(40))
     store("new", trials(40, orders=2))
-    assert "duplicate_effect_rate rose from 0% to 100%" in windtunnel(*GATE, expect=1).out
+    assert "duplicate_effect_rate rose from 0% to 100%" in windtunnel(*GATE, "--junit", "out.xml", expect=1).out
+    document = JUnitXml.fromfile("out.xml")
+    [[[failure]]] = list(document)[2:]
+    assert document.failures == 1
+    assert "duplicate_effect_rate rose" in failure.message
 
 
 def test_the_gate_fails_when_the_same_failures_are_now_hidden(windtunnel):
