@@ -33,6 +33,8 @@ def outlook(samples: Sequence[Sample], contrasts: Sequence[Contrast], untested: 
     measured = {index: sample for index, sample in enumerate(samples) if sample.arm.status != "skipped"}
     if not measured or any(each.arm.status != "complete" or not each.arm.trials for each in measured.values()):
         return None
+    if any("repeats" in each.arm.settings for each in measured.values()):  # `resume` can't give them one total.
+        return None
     leader = min(measured, key=lambda index: measured[index].arm.standing())
     undecided = [each for each in contrasts if each.verdict == "not distinguishable"]
     own = [each.ending_at(leader) for each in undecided if leader in (each.first, each.second)]
@@ -90,7 +92,7 @@ def _price(samples: Sequence[Sample], repeats: int) -> tuple[float, float | None
 
 
 def _usual_gap(spans: Sequence[tuple[float, float]]) -> float:
-    """The seconds that a trial takes besides its latency: for fresh servers, a simulated user and grading.
+    """The seconds that a trial takes besides its span: for fresh servers and grading.
 
     It is the median, so that a pause between runs or before a `resume` does not count.
     """

@@ -50,7 +50,7 @@ def planner(_: Series, summary: Summary) -> str:
 
 @caveat(warns=False)
 def rescored(_: Series, summary: Summary) -> str | None:
-    return summary.rescored_from and "These trials were scored again from their records. Nothing was run."
+    return summary.rescored_from and "The stored trials were scored again from their records, without running them."
 
 
 @caveat()

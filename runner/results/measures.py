@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from windtunnel.core.events import Attempt, CallEvent, Usage, Wait
 from windtunnel.core.faults.blame import is_failing, uninjected_failures
+from windtunnel.core.spans import covered
 from windtunnel.core.text import as_text
 from windtunnel.runner.results.records import TrialRecord
 
@@ -43,8 +44,8 @@ def latency_ms(trial: TrialRecord) -> float:
 
 
 def span(trial: TrialRecord) -> tuple[float, float]:
-    """When it began and ended, in seconds."""
-    return trial.started, trial.started + trial.latency_ms / 1000
+    """When it really began and ended, in seconds. Its waits count, since other trials ran during them."""
+    return trial.started, trial.started + (trial.latency_ms + covered(trial.left_out)) / 1000
 
 
 def discovery_ms(trial: TrialRecord) -> float | None:

@@ -14,6 +14,7 @@ from windtunnel.runner.comparison.statistics import anytime_mcnemar, anytime_mea
 from windtunnel.runner.comparison.stopping import is_decided
 from windtunnel.runner.results.records import Conditions
 from windtunnel.runner.results.series import Rate
+from windtunnel.runner.results.tally import Tally
 
 
 def sequential(keys, arms):
@@ -103,3 +104,13 @@ def test_an_open_comparison_says_how_many_repeats_would_settle_it_and_their_pric
 
     assert "within 5 points" in compare(sweep("same", "recovery", {"none": trials(9), "safe": trials(9)})).findings[-1]
     assert compare(sweep("far", "recovery", {"none": trials(9), "safe": trials(30)})).outlook is None
+
+
+def test_a_sweep_over_repeats_is_not_told_to_resume_with_more():
+    assert compare(sweep("s", "repeats", {"30": trials(14, 30), "40": trials(20)})).outlook is None
+
+
+def test_throughput_counts_the_waits_during_which_trials_overlap():
+    """Four at once, each a second of work around nine seconds of a simulated user's."""
+    four = [trial("a", n, ms=1000, left_out=[(500, 9500)]) for n in range(4)]
+    assert Tally.of(four).metrics(Conditions())["throughput_per_s"] == pytest.approx(0.4)
