@@ -101,6 +101,15 @@ def test_replies_of_every_shape_are_read_and_leave_the_connection_fit_for_the_ne
     asyncio.run(exchange())
 
 
+@pytest.mark.parametrize("way", ["aiter_raw", "aiter_bytes", "aiter_text", "aiter_lines"])
+def test_a_reply_that_came_whole_can_still_be_streamed(way):
+    async def exchange():
+        async with raw_server(OK) as (http, url, *_), http.client().stream("GET", url) as response:
+            return [part async for part in getattr(response, way)()]
+
+    assert asyncio.run(exchange()) in ([b"ok"], ["ok"])
+
+
 def test_a_refusal_that_comes_before_the_body_is_read_is_the_reply():
     async def exchange():
         async with raw_server(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n") as (http, url, *_):

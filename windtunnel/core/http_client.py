@@ -35,6 +35,9 @@ class WholeResponse(httpx2.Response):
         self._content = body
         self.is_closed = self.is_stream_consumed = True
 
+    def aiter_raw(self, chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
+        return self.aiter_bytes(chunk_size)
+
 
 class BoundedResponse(httpx2.Response):
     """It counts the bytes as decoded, since a small compressed reply can unpack into a huge one."""
