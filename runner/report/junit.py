@@ -11,21 +11,26 @@ from windtunnel.runner.comparison.results import Exit, Results, Run
 
 
 def write_junit(results: Results, file: Path) -> None:
-    document = JUnitXml("windtunnel")
-    for run in results.runs:
-        suite = TestSuite(printable(run.label))
-        for name, value in (*run.metrics.items(), *((f"caveat/{each.kind}", each.text) for each in run.caveats)):
-            suite.add_property(printable(name), printable(str(value)))
-        suite.add_testcases(list(_tests(run)))
-        document.append(suite)  # `add_testsuite` would merge two runs that have the same label and metrics.
+    suites = [_suite(run) for run in results.runs]
     if results.verdict not in (None, Exit.DONE):
-        document.append(_verdict(results))
+        suites.append(_verdict(results))
+    document = JUnitXml("windtunnel")
+    # `add_testsuite` would merge two runs that have the same label and metrics.
+    document.extend(suites)  # type: ignore[no-untyped-call]
     document.update_statistics()  # type: ignore[no-untyped-call]
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         document.write(str(file), pretty=True)
     except OSError as error:
         raise SetupError(f"{file} can't be written: {error.strerror}. The results are in {results.folder}.") from None
+
+
+def _suite(run: Run) -> TestSuite:
+    suite = TestSuite(printable(run.label))
+    for name, value in (*run.metrics.items(), *((f"caveat/{each.kind}", each.text) for each in run.caveats)):
+        suite.add_property(printable(name), printable(str(value)))
+    suite.add_testcases(list(_tests(run)))
+    return suite
 
 
 def _verdict(results: Results) -> TestSuite:
