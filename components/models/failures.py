@@ -9,6 +9,7 @@ The kind of the `Failure` says it:
 
 import re
 
+from windtunnel.components.models.api import ModelApi
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure, FailureKind
 from windtunnel.core.text import as_text, clip
@@ -52,6 +53,13 @@ class ModelFailure(Failure):
         self.billed = isinstance(body, dict) and bool(body.get("usage"))
         self.status = status
         self.body = body
+
+
+def failure_in(api: ModelApi, status: int, body: Json, retry_after: float | None) -> ModelFailure | None:
+    """The error that a reply is, by its status or by its body."""
+    first = body[0] if isinstance(body, list) and body else body  # Gemini wraps an error in a list.
+    error = api.error_in(first)
+    return ModelFailure(status, body, error or first, retry_after) if error or status >= 300 else None
 
 
 def is_providers_trouble(failure: Failure) -> bool:

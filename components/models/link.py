@@ -6,7 +6,7 @@ import httpx2
 from pydantic_core import to_json
 
 from windtunnel.components.models.apis import APIS
-from windtunnel.components.models.failures import ModelFailure, is_context_full
+from windtunnel.components.models.failures import ModelFailure, failure_in, is_context_full
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, describe
 from windtunnel.core.faults.wire import current
@@ -56,10 +56,9 @@ class ModelLink:
         except self._sdk.error as error:
             raise current().failure() or Failure("malformed", describe(error)) from None
         body = json_or_text(response.content.decode(errors="replace"))
-        if response.is_success and not self._api.error_in(body):
-            return body
-        first = body[0] if isinstance(body, list) and body else body  # Gemini wraps an error in a list.
-        raise ModelFailure(response.status_code, body, self._api.error_in(first) or first, current().retry_after)
+        if failure := failure_in(self._api, response.status_code, body, current().retry_after):
+            raise failure
+        return body
 
     async def close(self) -> None:
         await self._sdk.client.close()

@@ -3,7 +3,7 @@
 from functools import cache
 
 from windtunnel.components.models.api import ModelApi
-from windtunnel.components.models.failures import ModelFailure
+from windtunnel.components.models.failures import failure_in
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, describe
 from windtunnel.core.faults.http import retry_after
@@ -66,9 +66,8 @@ class ReplyReader(Reader):
 
 def check_reply(api: ModelApi, response: Response, body: Json) -> None:
     """Raise the `Failure` that it is, unless it is a completion."""
-    first = body[0] if isinstance(body, list) and body else body  # Gemini wraps an error in a list.
-    if response.status >= 300 or api.error_in(first):
-        raise ModelFailure(response.status, body, api.error_in(first) or first, retry_after(response.headers))
+    if failure := failure_in(api, response.status, body, retry_after(response.headers)):
+        raise failure
     _completion(api).check_result(body)
 
 

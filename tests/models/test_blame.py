@@ -102,6 +102,13 @@ def test_a_broken_reply_that_is_billed_is_asked_for_only_a_few_times(run):
     assert (done.trials, len(served.seen)) == ([], patience.FEW_TRIES)
 
 
+def test_an_error_in_a_list_is_read_whatever_its_status(run):
+    listed = JSONResponse([{"error": {"code": 400, "message": CONTEXT_FULL}}])
+    with endpoint(lambda asked: listed if len(asked.history) > 1 else asked.buy()) as served:
+        [trial] = run(purchase(protocol="local", model=served.model(patience=0))).trials
+    assert (trial.outcome, calls(trial, "model")[-1].failure) == ("failed", "refused")
+
+
 def test_a_context_that_the_agent_overfilled_is_its_failure_and_other_refusals_are_not(run):
     def refusing(message, turns):
         with endpoint(lambda asked: error(400, message) if len(asked.history) > turns else asked.buy()) as served:
