@@ -108,7 +108,7 @@ def _is_injected(trial: TrialRecord, call: CallEvent, attempt: Attempt, faults: 
     """Whether a fault failed the attempt, held it up for half of its time, or had killed a server before it."""
     delay_ms = 0.0
     for event in trial.faults:
-        fault = faults.rules[event.rule].fault if event.rule < len(faults.rules) else None  # or a served agent's own
+        fault = None if event.rule is None else faults.rules[event.rule].fault
         if fault and fault.touches_other_trials and event.at_ms < attempt.at_ms + attempt.ms:
             return True
         if (event.parent, event.attempt) == (call.id, attempt.number):

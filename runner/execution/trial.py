@@ -144,6 +144,8 @@ async def remote_events(trial: Trial) -> list[Event]:
     starts = {event.id: event.at_ms for event in trial.events if event.type == "call"} if events else {}
     parents = {event.id: event.parent for event in events if event.type == "call"}
     for event in events:
+        if event.type == "fault":
+            event.rule = None
         root = event.parent
         for _ in parents:
             root = parents.get(root or "", root)

@@ -48,6 +48,14 @@ def test_so_does_a_served_agent_with_a_token(run, write):
     assert (finished.metrics["tokens_in_mean"], finished.metrics["faults_injected"]) == (200, 4)
 
 
+def test_a_served_agents_own_faults_are_not_taken_for_the_runs(run, write, windtunnel):
+    with serving(write("served.yaml", purchase(FIRST_BUY_FAILS, recovery="none")), "--trust") as served:
+        delay = {"kind": "latency", "seconds": 0.01}
+        done = run(purchase(delay, architecture="delegated", **{"architecture.agent": served.url}))
+        assert [(fault.kind, fault.rule) for fault in done.trials[0].faults] == [("latency", 0), ("error", None)]
+        assert "by its own rules" in windtunnel("replay", done.folder.path, "three/0", "--shrink", expect=2).err
+
+
 def test_delegating_changes_no_outcome_under_the_same_faults(run):
     sweep = {"architecture": ["second", "delegated"]}
     arms = run(purchase({"kind": "error", "rate": 0.5}, repeats=16, concurrency=8, recovery="none", sweep=sweep)).arms

@@ -134,8 +134,8 @@ class DiscoveryEvent(_Event):
 class FaultEvent(_Event):
     type: Literal["fault"] = "fault"
     kind: str
-    rule: int
-    """Its index in `faults.rules`."""
+    rule: int | None
+    """Its index in `faults.rules`. None if a server that the run did not start injected it, by a rule of its own."""
     target: str
     """`service.operation`, or just the service for a fault in its address."""
     hop: Literal["service", "agent"] = "service"

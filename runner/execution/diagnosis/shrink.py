@@ -48,7 +48,7 @@ async def shrink(trial: TrialRecord, faults: Faults, rerun: Rerun, *, recorded: 
 
 
 def _in_rule_order(trial: TrialRecord) -> list[FaultEvent]:
-    return sorted(trial.faults, key=lambda fault: fault.rule)
+    return sorted(trial.faults, key=lambda fault: fault.rule or 0)
 
 
 def _without(faults: Faults, index: int) -> Faults:

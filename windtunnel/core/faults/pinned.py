@@ -25,7 +25,7 @@ def as_fired(fired: Iterable[FaultEvent], source: Faults | None = None) -> Fault
     for fault in fired:
         service, _, operation = fault.target.partition(".")
         rule = pin(fault.kind, Site(service, operation or None, fault.hop, fault.call, fault.attempt))
-        if source:
+        if source and fault.rule is not None:
             original = source.rules[fault.rule]
             rule = rule.model_copy(update={"seconds": original.seconds, "form": original.form})
         rules.append(rule)
