@@ -48,6 +48,7 @@ def test_sweeps_on_two_nodes(spawn, write, tmp_path, monkeypatch):
         assert_equals_a_serial_sweep(launched, finish(serial).folder, MLFLOW)
         a_node_uses_its_own_keys_and_files(spawn, write)
         each_trial_has_a_fresh_server(spawn, write)
+        an_arm_of_a_decided_sweep_is_resumed_as_far_as_the_sweep_went(spawn)
 
 
 def sweep_that_loses_its_driver_and_then_a_worker(spawn, write, tmp_path):
@@ -100,6 +101,14 @@ def each_trial_has_a_fresh_server(spawn, write):
     experiment = paying(server, LOST, repeats=2, sweep={"recovery.attempts": [1, 2]})
     arms = finish(spawn(write("driver/c.yaml", experiment), "--trust", RAY)).arms
     assert [[len(states(trial)["after"]) for trial in arms[key].trials()] for key in "12"] == [[1, 1], [2, 2]]
+
+
+def an_arm_of_a_decided_sweep_is_resumed_as_far_as_the_sweep_went(spawn):
+    words = ["scenario=enrichment", "protocol=local", "recovery=none,safe", "until=decided", "repeats=3"]
+    arm = finish(spawn("-m", *words)).arms["none"]
+    arm.trials_file.write_text("".join(arm.trials_file.read_text().splitlines(keepends=True)[:-1]))
+    finish(spawn("resume", arm.path, RAY))
+    assert lines(arm.trials_file) == 12
 
 
 def test_a_cluster_that_is_down_is_an_error_before_anything_is_written(spawn):

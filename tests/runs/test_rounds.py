@@ -128,6 +128,7 @@ def test_the_advised_repeats_can_be_added_and_the_verdict_is_then_a_second_look(
     repeats = int(advice[-1].removeprefix("repeats="))
     assert f"About {repeats - 6} more repeats would tell recovery=retry and recovery=none apart" in first.out
     assert "can't be lower" in windtunnel("resume", first.folder.path, "repeats=5", expect=2).err
+    assert "one value" in windtunnel("resume", first.folder.path, "repeats=8,9", expect=2).err
 
     second, fresh = windtunnel(*advice[-3:]), run(errors(repeats=repeats))
     assert "- Second look: recovery=retry did best" in second.out

@@ -108,7 +108,8 @@ class Driver:
         if not self._is_remote:
             return run, job.config
         trials = whole_lines(run.trials_file.read_bytes()) if run.trials_file.exists() else b""
-        return RunCopy(version("agent-windtunnel"), run.config_file.read_bytes(), job.config.budget, summary, trials)
+        saved, config = run.config_file.read_bytes(), job.config
+        return RunCopy(version("agent-windtunnel"), saved, config.budget, config.repeats, summary, trials)
 
     def _store(self, job: _Job, progress: Progress) -> None:
         job.run.save(job.run.summary().model_copy(update={"conditions": progress.conditions}))

@@ -37,7 +37,8 @@ class RunCopy:
     config: bytes
     """The saved config, which names environment variables in place of secrets."""
     budget: float | None
-    """As `resume` may have changed it."""
+    repeats: int
+    """Both as `resume` may have changed them."""
     summary: Summary
     trials: bytes
 

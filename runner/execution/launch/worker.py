@@ -65,8 +65,9 @@ def _unpack(run_copy: RunCopy, run: RunFolder) -> RunConfig:
     run.config_file.write_bytes(run_copy.config)
     run.trials_file.write_bytes(run_copy.trials)
     run.save(run_copy.summary)
+    budget = "null" if run_copy.budget is None else run_copy.budget
     # The tracking URI may name a password that only the driver has.
-    words = ["tracking.uri=null", f"budget={'null' if run_copy.budget is None else run_copy.budget}"]
+    words = ["tracking.uri=null", f"budget={budget}", f"repeats={run_copy.repeats}"]
     try:
         return saved_job(run.config_file, words, trust=True).config
     except SetupError as error:
