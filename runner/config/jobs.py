@@ -95,7 +95,8 @@ class Study:
 
     def only_job(self, command: str) -> Job:
         if len(self.jobs) > 1:
-            raise SetupError(f"{command} takes one config, not a sweep. Pick one {' and '.join(self.settings.swept)}.")
+            swept = " and ".join(self.settings.swept)
+            raise SetupError(f"{command} takes one config, not a sweep. Pick one value of {swept}.")
         if (launcher := self.hydra["runtime"]["choices"]["hydra/launcher"]) != "basic":
             raise SetupError(f"{command} runs here, so it can't use the {launcher} launcher. Set hydra/launcher=basic.")
         return self.jobs[0]
@@ -231,4 +232,5 @@ def _merged(old: Json, new: Json) -> Json:
 
 
 def saved_job(config_file: Path, words: Sequence[str] = (), *, trust: bool = False) -> Job:
-    return Study(Invocation(config_file, words, trust=trust)).only_job("A saved config")
+    # With `multirun`, a key with several values is refused here, and not with the advice to add -m.
+    return Study(Invocation(config_file, words, multirun=True, trust=trust)).only_job("A saved config")

@@ -33,8 +33,6 @@ def resume(
     for word in words:
         if word.partition("=")[0].partition(".")[0] not in ADJUSTABLE:
             raise SetupError(f"resume can change only {', '.join(ADJUSTABLE)} and the launcher, not {word}.")
-        if re.match(r"(budget|repeats)=.*,", word):
-            raise SetupError(f"resume can't sweep, so {word} must have one value.")
     folder = open_folder(path)
     if isinstance(folder, RunFolder) and FaultMap.of(folder) and _has_trials_to_run(folder):
         raise SetupError(f"{path} is an exploration, which can't be resumed. Run explore again.")
