@@ -79,8 +79,6 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
         if not shrinking:
             say("It ends as the recorded trial did.", "dim")
             return Exit.INCOMPLETE if trial.outcome == "error" else Exit.DONE
-        if any(fault.rule is None for fault in trial.faults):
-            raise SetupError(f"{recorded.id} can't be shrunk: it meets faults that a server injects by its own rules.")
         has_recordings = config.model is not job.config.model or bool(job.config.scenario.user)
         fewest, trial = await shrink(trial, faults, rerun, recorded=has_recordings)
 

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterable
 
+from windtunnel.core.errors import SetupError
 from windtunnel.core.events import FaultEvent
 from windtunnel.core.faults.kinds import KINDS
 from windtunnel.core.faults.rules import Faults, Rule, Site
@@ -25,7 +26,9 @@ def as_fired(fired: Iterable[FaultEvent], source: Faults | None = None) -> Fault
     for fault in fired:
         service, _, operation = fault.target.partition(".")
         rule = pin(fault.kind, Site(service, operation or None, fault.hop, fault.call, fault.attempt))
-        if source and fault.rule is not None:
+        if source:
+            if fault.rule is None:
+                raise SetupError("The trial can't be shrunk: it meets faults that a server injects by its own rules.")
             original = source.rules[fault.rule]
             rule = rule.model_copy(update={"seconds": original.seconds, "form": original.form})
         rules.append(rule)
