@@ -15,8 +15,8 @@ from windtunnel.components.simulated_user import SimulatedUser
 from windtunnel.core import risk
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import suggestion
-from windtunnel.core.expressions import Expression, as_template, names_in
-from windtunnel.core.placeholders import fill
+from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.expressions.templates import Expression, as_template, names_in
 from windtunnel.core.prompt import Prompt, Step, check_plan, require_names
 
 FACTS = frozenset({"answer", "status", "effects", "calls", "transcript", "request", "inputs", "expect", "trial"})

@@ -10,10 +10,9 @@ from typing import Self
 
 from windtunnel.components.architectures.static import Static
 from windtunnel.components.protocols import A2A, MCP, OFFICIAL_REGISTRY, transport_of
-from windtunnel.components.protocols.registry_address import RegistryAddress
+from windtunnel.components.protocols.registry.address import RegistryAddress
 from windtunnel.components.registry import Registry
 from windtunnel.components.system import System
-from windtunnel.core import userfile
 from windtunnel.core.blanking import NO_SECRETS, Secrets
 from windtunnel.core.errors import SetupError
 from windtunnel.core.events import Role
@@ -23,6 +22,7 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.service import Service
 from windtunnel.core.setup import Server
 from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.usercode import userfile
 from windtunnel.servers.hosting import agents, catalog
 from windtunnel.servers.hosting.host import Host, Hosting, Public
 from windtunnel.servers.hosting.listening import LATE_IMPORTS, bind, run_host, url_of

@@ -3,6 +3,6 @@
 from windtunnel.core.errors import Failure, Refusal
 from windtunnel.core.operation import Operation
 from windtunnel.core.service import Handler, Service
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 
 __all__ = ["Failure", "Handler", "Operation", "Refusal", "Service", "Trial"]

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from windtunnel.core.errors import Failure, NotTrusted, Refusal, SetupError
     from windtunnel.core.planner import Answer, Call, Planner, Result, Task
     from windtunnel.core.service import Service
-    from windtunnel.runner.comparison.results import Results, Run
     from windtunnel.runner.results.records import Caveat, TrialRecord
+    from windtunnel.runner.study_results import Results, Run
 
 __all__ = [
     "Answer", "Call", "Caveat", "Failure", "NotTrusted", "Planner", "Refusal", "Result", "Results", "Run", "Service",
@@ -27,7 +27,7 @@ _HOMES = {
     "core.errors": ("Failure", "NotTrusted", "Refusal", "SetupError"),
     "core.planner": ("Answer", "Call", "Planner", "Result", "Task"),
     "core.service": ("Service",),
-    "runner.comparison.results": ("Results", "Run"),
+    "runner.study_results": ("Results", "Run"),
     "runner.results.records": ("Caveat", "TrialRecord"),
 }
 

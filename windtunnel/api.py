@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from windtunnel.core.errors import SetupError
-from windtunnel.embedding import call, call_async
+from windtunnel.in_process import call, call_async
 from windtunnel.runner.comparison.comparison import distinct_runs
-from windtunnel.runner.comparison.results import Exit, Results, Run
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution import rescore as rescoring
-from windtunnel.runner.execution.study import run_study
+from windtunnel.runner.execution.sweeps.study import run_study
 from windtunnel.runner.results.folder import open_folder
+from windtunnel.runner.study_results import Exit, Results, Run
 
 StrPath: TypeAlias = str | PathLike[str]
 Experiment: TypeAlias = StrPath | Mapping[str, Any] | None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from windtunnel.runner.comparison.results import Results
+    from windtunnel.runner.study_results import Results
 
 _CAVEAT = "windtunnel.caveat"
 
@@ -40,7 +40,7 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
 class ExperimentFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from windtunnel.core.errors import SetupError
-        from windtunnel.embedding import embedded
+        from windtunnel.in_process import embedded
         from windtunnel.runner.config.jobs import Invocation, Study
 
         try:
@@ -62,8 +62,8 @@ class ExperimentFile(pytest.File):
     def outcome(self) -> "Results | str":
         """The experiment is run once, for all its tests. A string says why it could not be."""
         from windtunnel.core.errors import SetupError
-        from windtunnel.embedding import call
-        from windtunnel.runner.execution.study import run_study
+        from windtunnel.in_process import call
+        from windtunnel.runner.execution.sweeps.study import run_study
 
         try:
             return call(lambda: run_study(self._study))

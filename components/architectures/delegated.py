@@ -9,10 +9,10 @@ from windtunnel.components.architectures.skills import skill_for
 from windtunnel.core import risk
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
-from windtunnel.core.calls import connect, make_call
 from windtunnel.core.errors import GaveUp
 from windtunnel.core.setup import Server
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import connect, make_call
+from windtunnel.core.trial.state import Trial
 
 
 class Delegated(Architecture):

@@ -13,14 +13,14 @@ from windtunnel.core import risk
 from windtunnel.core.architecture import Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
-from windtunnel.core.expressions import ExpressionError, Template, render
+from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.expressions.templates import ExpressionError, Template, render
 from windtunnel.core.faults.http import as_failure
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Directory
-from windtunnel.core.placeholders import fill
 from windtunnel.core.setup import Server, Setup
 from windtunnel.core.text import as_text, clip, json_or_text, printable
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 
 MAX_ERROR_CHARS = 16_000
 

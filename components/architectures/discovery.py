@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from windtunnel.core.calls import Peer, connect
 from windtunnel.core.errors import GaveUp
 from windtunnel.core.events import DiscoveryEvent
 from windtunnel.core.link import Address
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import Peer, connect
+from windtunnel.core.trial.state import Trial
 
 
 @contextmanager

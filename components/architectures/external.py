@@ -16,17 +16,17 @@ from windtunnel.components.architectures.outside import OutsideAgent, ProxiedTri
 from windtunnel.components.planners.llm import LLM
 from windtunnel.core import risk
 from windtunnel.core.base import Json
-from windtunnel.core.calls import Peer
-from windtunnel.core.completions import consult
 from windtunnel.core.errors import GaveUp, SetupError, suggestion
-from windtunnel.core.expressions import render
+from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.expressions.templates import render
 from windtunnel.core.network import Directory
-from windtunnel.core.placeholders import fill
 from windtunnel.core.planner import Task
 from windtunnel.core.proxy import Program
 from windtunnel.core.setup import Setup
 from windtunnel.core.text import as_text
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import Peer
+from windtunnel.core.trial.completions import consult
+from windtunnel.core.trial.state import Trial
 
 MAX_ANSWER_BYTES = 2**20
 DRAIN_SECONDS = 1

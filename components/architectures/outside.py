@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
-from windtunnel.core.calls import Peer, connect
 from windtunnel.core.errors import GaveUp, SetupError
 from windtunnel.core.events import FaultEvent
 from windtunnel.core.faults.blame import is_failing
@@ -17,7 +16,8 @@ from windtunnel.core.network import Directory
 from windtunnel.core.proxy import Proxy, ProxySession
 from windtunnel.core.setup import Setup
 from windtunnel.core.text import clip, printable
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import Peer, connect
+from windtunnel.core.trial.state import Trial
 
 _AFTER_FRAMES = re.compile(r'^([ |]*)  File ".*\n(?:\1 .*\n)*\1([A-Za-z_].*)', re.MULTILINE)
 """In a Python traceback, also one inside an exception group, the line that follows the frames."""

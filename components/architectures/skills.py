@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from windtunnel.core.filters import matching
+from windtunnel.core.expressions.filters import matching
 from windtunnel.core.operation import Operation
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 
 
 def skill_for(trial: Trial, operations: Mapping[str, Operation]) -> Operation | None:

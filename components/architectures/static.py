@@ -1,10 +1,10 @@
 """The agent is handed a fixed list of services."""
 
-from windtunnel.core.agent import run_agent
 from windtunnel.core.architecture import Architecture
 from windtunnel.core.base import Json
-from windtunnel.core.calls import connect
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.agent import run_agent
+from windtunnel.core.trial.calls import connect
+from windtunnel.core.trial.state import Trial
 
 
 class Static(Architecture):

@@ -8,10 +8,10 @@ from contextlib import suppress
 from jinja2.utils import missing
 from pydantic import Field
 
+from windtunnel.components.checks.difference import difference
 from windtunnel.core.base import Component, Json
 from windtunnel.core.check import Check, Evidence, Verdict
-from windtunnel.core.difference import difference
-from windtunnel.core.expressions import (
+from windtunnel.core.expressions.templates import (
     Expression,
     ExpressionError,
     Missing,

@@ -13,7 +13,7 @@ from windtunnel.core.base import Component, Json
 from windtunnel.core.check import Check, Evidence, Judged, Verdict
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.events import Usage
-from windtunnel.core.expressions import Expression, ExpressionError, as_template, evaluate, names_in
+from windtunnel.core.expressions.templates import Expression, ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.text import as_text, clip, embedded_json
 
 INSTRUCTIONS = """\

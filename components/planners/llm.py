@@ -18,7 +18,7 @@ from windtunnel.core import risk
 from windtunnel.core.base import Amount, Count, Json, Port, Seconds, one_of
 from windtunnel.core.errors import Failure, GaveUp, SetupError, suggestion
 from windtunnel.core.events import Event, Usage
-from windtunnel.core.expressions import render
+from windtunnel.core.expressions.templates import render
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
 from windtunnel.core.patience import Patience

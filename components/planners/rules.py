@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp
-from windtunnel.core.expressions import evaluate, render
+from windtunnel.core.expressions.templates import evaluate, render
 from windtunnel.core.planner import Answer, Call, Planner, Result, Task, Turns
 from windtunnel.core.prompt import Step
 from windtunnel.core.text import as_text

@@ -5,15 +5,15 @@ from windtunnel.core.link import Transport
 from windtunnel.core.setup import Server
 
 MCP = Transport(
-    "mcp", f"{__name__}.mcp:McpLink", "MCP", front="mcp", path="/mcp", server_key="url", accepts=acceptance.of_mcp
+    "mcp", f"{__name__}.mcp.link:McpLink", "MCP", front="mcp", path="/mcp", server_key="url", accepts=acceptance.of_mcp
 )
 STDIO = Transport("stdio", MCP.link, "MCP", front="mcp", server_key="command", accepts=acceptance.of_mcp)
 SSE = Transport("sse", MCP.link, "MCP", accepts=acceptance.of_mcp)
 A2A = Transport(
     "a2a",
-    f"{__name__}.a2a:A2aLink",
+    f"{__name__}.a2a.link:A2aLink",
     "A2A",
-    front="a2a",
+    front="a2a.front",
     path="/",
     server_key="agent",
     accepts=acceptance.of_a2a,
@@ -22,14 +22,14 @@ A2A = Transport(
 )
 HTTP = Transport(
     "http",
-    f"{__name__}.http:HttpLink",
+    f"{__name__}.http.link:HttpLink",
     "plain HTTP",
     server_key="http",
     accepts=acceptance.of_http,
     proxy_front="http_api:HttpFront",
     lists_operations=False,
 )
-OFFICIAL_REGISTRY = Transport("official", f"{__name__}.official_registry:OfficialRegistryLink")
+OFFICIAL_REGISTRY = Transport("official", f"{__name__}.registry.link:OfficialRegistryLink")
 LOCAL = Transport("local", f"{__name__}.local:LocalLink")
 
 TRANSPORTS = (MCP, STDIO, SSE, A2A, HTTP, OFFICIAL_REGISTRY, LOCAL)

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from windtunnel.components.protocols.mcp import McpLink
+from windtunnel.components.protocols.mcp.link import McpLink
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import Secrets
 from windtunnel.core.errors import TRANSIENT, Failure, SetupError
+from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
-from windtunnel.core.placeholders import fill
 from windtunnel.core.setup import Server
-from windtunnel.core.trial import new_token
+from windtunnel.core.trial.state import new_token
 from windtunnel.runner.audit.files import read_files
 from windtunnel.runner.audit.snapshot import Snapshot, Source
 from windtunnel.servers.placement import outside_address

@@ -16,7 +16,7 @@ from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.environment import check_before_starting
+from windtunnel.runner.execution.runs.environment import check_before_starting
 from windtunnel.runner.terminal import say
 from windtunnel.servers.chat.app import chat_app
 from windtunnel.servers.fleet import Fleet

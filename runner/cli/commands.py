@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from windtunnel.runner.comparison.results import Results
     from windtunnel.runner.config.jobs import Invocation
+    from windtunnel.runner.study_results import Results
 
 Handler = Callable[..., int]
 
@@ -165,7 +165,7 @@ def run(invocation: "Invocation") -> "Results":
 
     study = Study(invocation)
     assert study.jobs  # An error in the config waits for no other import.
-    from windtunnel.runner.execution.study import run_study
+    from windtunnel.runner.execution.sweeps.study import run_study
 
     return _announced(run_study(study))
 

@@ -8,11 +8,11 @@ from windtunnel.core.text import printable
 from windtunnel.runner.comparison import Comparison, compare
 from windtunnel.runner.comparison.comparison import distinct_runs
 from windtunnel.runner.comparison.regression import match, regressions, unproven
-from windtunnel.runner.comparison.results import Exit, Results
 from windtunnel.runner.report import write_sweep_report
 from windtunnel.runner.results.folder import new_folder, open_folder
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.wording import counted, p_value, percent, signed
+from windtunnel.runner.study_results import Exit, Results
 from windtunnel.runner.terminal import new_table, say, show_table
 
 MOST_CONTRASTS = 24

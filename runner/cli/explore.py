@@ -10,16 +10,16 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.faults.rules import Faults
 from windtunnel.runner.cli.grid import show_grid
 from windtunnel.runner.cli.outcome import show_caveats, show_gates
-from windtunnel.runner.comparison.results import Exit, Results
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.diagnosis.exploration import single_faults
-from windtunnel.runner.execution.environment import check_before_starting
-from windtunnel.runner.execution.layout import lay_out_run
-from windtunnel.runner.execution.study import preloading
-from windtunnel.runner.execution.sweep import finish
+from windtunnel.runner.execution.runs.environment import check_before_starting
+from windtunnel.runner.execution.sweeps.layout import lay_out_run
+from windtunnel.runner.execution.sweeps.study import preloading
+from windtunnel.runner.execution.sweeps.sweep import finish
 from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap, Row, Verdict
 from windtunnel.runner.results.folder import new_folder
 from windtunnel.runner.results.wording import counted, listed
+from windtunnel.runner.study_results import Exit, Results
 from windtunnel.runner.terminal import say
 
 MARKS: dict[Verdict, tuple[str, str]] = {

@@ -5,7 +5,7 @@ import shlex
 from windtunnel.core.text import printable
 from windtunnel.runner.cli.reactions import has_reactions, show_reactions
 from windtunnel.runner.cli.table import results_table
-from windtunnel.runner.comparison.results import Results, Run
+from windtunnel.runner.study_results import Results, Run
 from windtunnel.runner.terminal import command, console, say, show_table
 
 

@@ -6,8 +6,8 @@ from rich.text import Text
 
 from windtunnel.core.text import clip, printable
 from windtunnel.runner.cli.grid import show_grid
-from windtunnel.runner.comparison.results import Results
 from windtunnel.runner.results.reactions import Kind, reaction
+from windtunnel.runner.study_results import Results
 from windtunnel.runner.terminal import replay_command, say
 
 MARKS: dict[Kind, tuple[str, str]] = {

@@ -5,24 +5,24 @@ import re
 import tempfile
 from pathlib import Path
 
-from windtunnel.core import userfile
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.faults.pinned import as_fired
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.text import printable
+from windtunnel.core.usercode import userfile
 from windtunnel.runner.cli.timeline import show_timeline
-from windtunnel.runner.comparison.results import Exit
 from windtunnel.runner.config.jobs import Job, saved_job
 from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.execution.diagnosis.divergence import first_divergence
 from windtunnel.runner.execution.diagnosis.shrink import experiment_file, shrink, symptoms
-from windtunnel.runner.execution.environment import open_environment
-from windtunnel.runner.execution.scheduler import Planned, Scheduler
-from windtunnel.runner.execution.user import recorded_turns
+from windtunnel.runner.execution.runs.environment import open_environment
+from windtunnel.runner.execution.trials.scheduler import Planned, Scheduler
+from windtunnel.runner.execution.trials.user import recorded_turns
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, open_folder, write_whole
 from windtunnel.runner.results.recorder import as_stored
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.study_results import Exit
 from windtunnel.runner.terminal import say
 
 

@@ -20,12 +20,12 @@ from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.events import CallEvent
 from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.core.setup import Server, secret_from
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.environment import check_before_starting, open_environment
-from windtunnel.runner.execution.trial import remote_events
+from windtunnel.runner.execution.runs.environment import check_before_starting, open_environment
+from windtunnel.runner.execution.trials.trial import remote_events
 from windtunnel.runner.terminal import say
 from windtunnel.servers.fleet import Fleet
 from windtunnel.servers.fronts.lad import advertising
@@ -117,7 +117,9 @@ def _check_registry(config: RunConfig, public: Public) -> None:
 
 async def _workflow(config: RunConfig, public: Public, listener: socket.socket, ledger_file: Path) -> None:
     """The agent lives in this process, as a run's does, so it has all that any architecture needs."""
-    from windtunnel.servers.fronts.a2a import app  # The SDK takes a second to import, which an MCP server need not pay.
+    from windtunnel.servers.fronts.a2a.front import (
+        app,  # The SDK takes a second to import, which an MCP server need not pay.
+    )
 
     async with open_environment(config, ledger_file) as environment, _pruning(config, environment.fleet.ledger):
         build = partial(agents.workflow, config.scenario, partial(_solve, config.architecture))

@@ -7,7 +7,7 @@ from statistics import NormalDist, median_low
 
 from pydantic import BaseModel
 
-from windtunnel.core.spans import covered
+from windtunnel.core.trial.spans import covered
 from windtunnel.runner.comparison.arms import Sample
 from windtunnel.runner.comparison.contrasts import Contrast
 from windtunnel.runner.comparison.statistics import ALPHA, anytime_proportions, paired_proportions

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from windtunnel.core.events import CallEvent, ConnectEvent, DiscoveryEvent
-from windtunnel.core.spans import covered
+from windtunnel.core.trial.spans import covered
 from windtunnel.runner.results.records import TrialRecord
 
 PHASES = ("discovery", "model", "calls", "backoff", "other")

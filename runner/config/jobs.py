@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from windtunnel.core import userfile
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
+from windtunnel.core.usercode import userfile
 from windtunnel.runner.config import env_file
 from windtunnel.runner.config.build import Locate, build, resolve, validate
 from windtunnel.runner.config.cases import case_file, numbered, read_cases

@@ -10,27 +10,27 @@ from pathlib import Path
 
 from windtunnel.components.architectures.delegated import Delegated
 from windtunnel.components.scenario import Case
-from windtunnel.core import userfile
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.network import Directory, Network
-from windtunnel.runner.comparison.results import Results
+from windtunnel.core.usercode import userfile
 from windtunnel.runner.config.build import build, resolve, validate
 from windtunnel.runner.config.cases import case_file, numbered, read_cases
 from windtunnel.runner.config.files import escape_all
 from windtunnel.runner.config.jobs import Invocation, Job, Study
 from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.execution.diagnosis.exploration import verdict
-from windtunnel.runner.execution.interruption import run_loop
-from windtunnel.runner.execution.layout import check_hashes, save_config
-from windtunnel.runner.execution.preflight import check_names
-from windtunnel.runner.execution.run import conclude
-from windtunnel.runner.execution.sweep import finish
+from windtunnel.runner.execution.runs.interruption import run_loop
+from windtunnel.runner.execution.runs.preflight import check_names
+from windtunnel.runner.execution.runs.run import conclude
+from windtunnel.runner.execution.sweeps.layout import check_hashes, save_config
+from windtunnel.runner.execution.sweeps.sweep import finish
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, open_folder
 from windtunnel.runner.results.recorder import Recorder
 from windtunnel.runner.scoring.changes import Rescorer
 from windtunnel.runner.scoring.score import Scorer
+from windtunnel.runner.study_results import Results
 from windtunnel.runner.tracking.tracker import Tracker
 
 SCORING = ("checks", "let", "scores", "claims_done")

@@ -6,20 +6,20 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from windtunnel.core.errors import SetupError
-from windtunnel.runner.comparison.results import Results
 from windtunnel.runner.config.jobs import Invocation, Study, saved_job
 from windtunnel.runner.config.model import RunConfig
-from windtunnel.runner.execution import more_repeats
 from windtunnel.runner.execution.launch.choice import chosen_launcher
 from windtunnel.runner.execution.launch.engine import launching
-from windtunnel.runner.execution.sources import source_hashes
-from windtunnel.runner.execution.study import preloading
-from windtunnel.runner.execution.sweep import finish, unfinished
+from windtunnel.runner.execution.runs.sources import source_hashes
+from windtunnel.runner.execution.sweeps import more_repeats
+from windtunnel.runner.execution.sweeps.study import preloading
+from windtunnel.runner.execution.sweeps.sweep import finish, unfinished
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, open_folder, replacing
 from windtunnel.runner.results.records import Caveat
 from windtunnel.runner.results.tally import Tally
 from windtunnel.runner.results.wording import listed
+from windtunnel.runner.study_results import Results
 
 ADJUSTABLE = ("budget", "repeats", "tracking")
 """Anything else would mix two experiments in one run."""

@@ -7,7 +7,7 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.text import printable
-from windtunnel.runner.comparison.results import Exit, Results, Run
+from windtunnel.runner.study_results import Exit, Results, Run
 
 
 def write_junit(results: Results, file: Path) -> None:

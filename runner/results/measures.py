@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from windtunnel.core.events import Attempt, CallEvent, Usage, Wait
 from windtunnel.core.faults.blame import is_failing, uninjected_failures
-from windtunnel.core.spans import covered
 from windtunnel.core.text import as_text
+from windtunnel.core.trial.spans import covered
 from windtunnel.runner.results.records import TrialRecord
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from windtunnel.core.spans import covered
+from windtunnel.core.trial.spans import covered
 from windtunnel.runner.results import measures
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.series import Draw, Series

@@ -12,7 +12,7 @@ from windtunnel.components.scenario import Case, Scenario
 from windtunnel.core.base import Json
 from windtunnel.core.check import Check
 from windtunnel.core.events import ErrorEvent, Event
-from windtunnel.core.expressions import as_template, names_in
+from windtunnel.core.expressions.templates import as_template, names_in
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.score import Scorer, Unchanged, decide_outcome
 

@@ -13,7 +13,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.check import Evidence, Verdict
 from windtunnel.core.errors import Failure, SetupError, describe
 from windtunnel.core.events import ErrorEvent
-from windtunnel.core.expressions import ExpressionError, as_template, evaluate, names_in
+from windtunnel.core.expressions.templates import ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.network import Network
 from windtunnel.core.planner import Call
 from windtunnel.runner.results.records import TrialRecord

@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
-from windtunnel.components.protocols.a2a_card import TEXT_INPUT
+from windtunnel.components.protocols.a2a.card import TEXT_INPUT
 from windtunnel.components.protocols.lad.documents import Card
 from windtunnel.components.protocols.lad.fetching import fetch, is_local, parse
 from windtunnel.components.protocols.lad.search import Found, Reach, Search
 from windtunnel.core.base import Json
-from windtunnel.core.calls import connect
 from windtunnel.core.errors import Failure, GaveUp
 from windtunnel.core.operation import Operation
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import connect
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.chat.tap import TappedNetwork
 
 CONNECT_SECONDS = 10

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from windtunnel.components.protocols.a2a import question_in
-from windtunnel.core.agent import run_agent
+from windtunnel.components.protocols.a2a.link import question_in
 from windtunnel.core.base import Json
-from windtunnel.core.calls import Peer, make_call
 from windtunnel.core.errors import GaveUp, describe
 from windtunnel.core.events import CallEvent
-from windtunnel.core.lookups import has_moved
 from windtunnel.core.retrieval.routing import Route, route
 from windtunnel.core.text import as_text, clip, json_or_text
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.agent import run_agent
+from windtunnel.core.trial.calls import Peer, make_call
+from windtunnel.core.trial.lookups import has_moved
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.chat import wording
 from windtunnel.servers.chat.agents import Agent, Agents
 from windtunnel.servers.chat.tap import EXCHANGES, MAX_SHOWN

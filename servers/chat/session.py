@@ -13,7 +13,7 @@ from windtunnel.components.architectures.lad import Lad
 from windtunnel.components.system import System
 from windtunnel.core.base import Json
 from windtunnel.core.network import Directory
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.chat.agents import Agent, Agents
 from windtunnel.servers.chat.question import Question
 from windtunnel.servers.chat.tap import TappedNetwork

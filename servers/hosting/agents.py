@@ -6,10 +6,10 @@ from functools import partial
 
 from windtunnel.components.scenario import Scenario, Skill
 from windtunnel.core.base import Json
-from windtunnel.core.calls import connect, make_call
 from windtunnel.core.errors import TRANSIENT, Failure
 from windtunnel.core.service import Handler, Service
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import connect, make_call
+from windtunnel.core.trial.state import Trial
 
 
 def relay(build: Callable[[], Service]) -> Service:

@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError, validate_call
 
-from windtunnel.core import userfile
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.service import Service
 from windtunnel.core.setup import Server
-from windtunnel.core.threads import sharing_sqlite
+from windtunnel.core.usercode import userfile
+from windtunnel.core.usercode.threads import sharing_sqlite
 from windtunnel.servers import domains
 
 

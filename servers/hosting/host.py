@@ -29,7 +29,7 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.service import IDEMPOTENCY_KEY, Handler, Service
 from windtunnel.core.setup import Setup
 from windtunnel.core.text import as_text
-from windtunnel.core.trial import Trial, new_token
+from windtunnel.core.trial.state import Trial, new_token
 from windtunnel.servers.hosting.contexts import Contexts
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.slowness import noting_if_slow

@@ -5,8 +5,8 @@ import re
 import httpx2
 
 from windtunnel.components.protocols import labels
-from windtunnel.components.protocols.a2a_card import ANY_SKILL, CARD_PATHS, reachable
-from windtunnel.components.protocols.a2a_content import value_of
+from windtunnel.components.protocols.a2a.card import ANY_SKILL, CARD_PATHS, reachable
+from windtunnel.components.protocols.a2a.content import value_of
 from windtunnel.components.protocols.acceptance import of_a2a
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure

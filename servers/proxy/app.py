@@ -12,18 +12,18 @@ from pkgutil import resolve_name
 from typing import Protocol, Self
 from urllib.parse import urlsplit
 
-from windtunnel.core.calls import Peer
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.proxy import Traffic
 from windtunnel.core.setup import Setup
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import Peer
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.hosting.listening import bind, serve
 from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.mcp.front import McpFront
-from windtunnel.servers.proxy.model import ModelFront
+from windtunnel.servers.proxy.model.front import ModelFront
 from windtunnel.servers.proxy.ports import Front, Port, Route
 from windtunnel.servers.proxy.session import ProxySession
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from urllib.parse import parse_qsl
 
-from windtunnel.components.protocols.http import operation_named
+from windtunnel.components.protocols.http.link import operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network

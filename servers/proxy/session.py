@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from windtunnel.core.base import Json
-from windtunnel.core.calls import Peer, envelope_for, inject, make_call
 from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
 from windtunnel.core.faults.wire import Wire
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
-from windtunnel.core.recording import begin_call, recording_attempt, recording_call, watch_write
 from windtunnel.core.text import as_text
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.attempts import begin_call, recording_attempt, recording_call, watch_write
+from windtunnel.core.trial.calls import Peer, envelope_for, inject, make_call
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import Forwarding, Reader
 from windtunnel.servers.proxy.messages import Request, Response, Upstream, storable

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import httpx2
 
-from windtunnel.core.connections import Incoming
 from windtunnel.core.faults.http import as_failure
 from windtunnel.core.http import Http
+from windtunnel.core.wire.connections import Incoming
 from windtunnel.servers.proxy.messages import Request, Response
 
 MAX_REDIRECTS = 3

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from tests.support.experiments import purchase
-from windtunnel.core import cpu_limit
-from windtunnel.core.expressions import ExpressionError, evaluate, render
+from windtunnel.core.expressions import cpu_limit
+from windtunnel.core.expressions.templates import ExpressionError, evaluate, render
 
 
 def test_one_expression_keeps_its_type_and_text_stays_text():

@@ -7,7 +7,7 @@ import pytest
 import windtunnel as api
 from tests.own.support import bank, one_call
 from tests.support.experiments import purchase
-from windtunnel.runner.execution import scheduler
+from windtunnel.runner.execution.trials import scheduler
 from windtunnel.runner.results.fault_map import FaultMap
 
 QUICK = {"protocol": "local", "recovery.backoff": 0}

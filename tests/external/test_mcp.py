@@ -122,7 +122,7 @@ def test_a_crashed_stdio_server_is_back_for_the_next_attempt(run, stored):
 
 @pytest.mark.slow
 def test_a_stdio_server_that_an_agent_left_stuck_is_started_again_for_the_next_trial(run, write, monkeypatch):
-    monkeypatch.setattr("windtunnel.components.protocols.mcp_session.CHECK_SECONDS", 0.5)
+    monkeypatch.setattr("windtunnel.components.protocols.mcp.session.CHECK_SECONDS", 0.5)
     stuck = Path(bank_server.__file__).read_text().replace("return None if name", "return time.sleep(600) if name")
     server = bank() | {"args": ["-S", str(write("stuck.py", stuck)), "bank.json"]}
     source = TEXT + "print(text(call('pay', amount=1)), call('pay_and_stall', 0.3, amount=2))"

@@ -6,8 +6,8 @@ from tests.external.support import agent
 from tests.support.experiments import calls, purchase
 from tests.support.listening import free_port
 from windtunnel.core.operation import Operation
+from windtunnel.servers.proxy.model.tool_names import tool_for
 from windtunnel.servers.proxy.model_formats.base import Tool
-from windtunnel.servers.proxy.model_tools import tool_for
 
 LOOP = """
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("quote", "buy")]

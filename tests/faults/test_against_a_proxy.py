@@ -9,9 +9,9 @@ import httpx2
 import pytest
 
 from tests.support.experiments import purchase
-from windtunnel.core.calls import Peer, make_call
 from windtunnel.core.faults.rules import Faults, Rule
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.calls import Peer, make_call
+from windtunnel.core.trial.state import Trial
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.servers.fleet import Fleet
 

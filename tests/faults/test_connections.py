@@ -17,8 +17,8 @@ from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.http import Http
 from windtunnel.core.http_client import HttpClient
 from windtunnel.runner.config.jobs import Invocation, Study
-from windtunnel.runner.execution.environment import open_environment
-from windtunnel.runner.execution.trial import run_trial
+from windtunnel.runner.execution.runs.environment import open_environment
+from windtunnel.runner.execution.trials.trial import run_trial
 
 
 async def echo(request):

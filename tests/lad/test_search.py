@@ -12,7 +12,7 @@ from windtunnel.components.protocols.lad.search import Reach, Search
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.network import Directory, Network
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 
 pytestmark = pytest.mark.slow
 

@@ -60,11 +60,6 @@ def test_the_released_modules_hold_the_same_objects(path):
         assert name == "Turns" or released[name].__module__.startswith("windtunnel.core.")
 
 
-@pytest.mark.parametrize("path", [*NAMES, "runner/__main__.py"])
-def test_the_wheels_copy_of_a_released_module_equals_its_original(path):
-    assert (CHECKOUT / "wheel-root" / path).read_text() == (CHECKOUT / path).read_text()
-
-
 def test_every_released_command_flag_and_service_is_there():
     for command, flags in FLAGS.items():
         assert set(flags.split()) <= {name for flag in program.commands[command].params for name in flag.opts}

@@ -126,7 +126,7 @@ def test_a_server_that_fails_to_start_is_reported_in_its_own_words(windtunnel, w
 
 @pytest.mark.slow
 def test_a_server_that_never_answers_is_reported_in_its_own_words(run, monkeypatch):
-    monkeypatch.setattr("windtunnel.components.protocols.mcp_session.SILENCE_SECONDS", 3)
+    monkeypatch.setattr("windtunnel.components.protocols.mcp.session.SILENCE_SECONDS", 3)
     server = {"command": "sh", "args": ["-c", "echo Waiting for a sign-in >&2; sleep 600"]}
     error = run(one_call({"a": server}, "a.search"), expect=2).err
     assert "did not answer MCP" in error

@@ -10,7 +10,7 @@ import pytest
 
 from tests.own.support import bank
 from tests.support.listening import wait_until
-from windtunnel.core.difference import difference
+from windtunnel.components.checks.difference import difference
 
 LOST = {"kind": "lost_reply", "target": "bank.pay", "attempts": [1]}
 PAY = {"call": "bank.pay", "with": {"amount": "{{ inputs.amount }}"}}

@@ -72,7 +72,7 @@ def test_a_write_that_outlasts_the_timeout_times_out_and_is_in_the_ledger(paying
     ],
 )
 def test_a_write_that_never_ends_well_is_of_unknown_outcome(paying, monkeypatch, ending, protocol, recovery, made, why):
-    monkeypatch.setattr("windtunnel.runner.execution.trial.SETTLE_SECONDS", 0.1)
+    monkeypatch.setattr("windtunnel.runner.execution.trials.trial.SETTLE_SECONDS", 0.1)
     code = f"@service.operation(writes=True)\nasync def pay():\n    paid()\n    {ending}"
     finished = paying(
         code, f"protocol={protocol}", f"recovery={recovery}", f"recovery.timeout={0.1 if 'wait' in ending else 5}"

@@ -198,7 +198,7 @@ def test_a_model_is_offered_the_tools_as_they_change_and_the_next_trial_starts_w
 
 @pytest.mark.slow
 def test_a_server_that_one_trial_leaves_stuck_is_started_again_for_the_next(run, monkeypatch):
-    monkeypatch.setattr("windtunnel.components.protocols.mcp_session.CHECK_SECONDS", 0.2)
+    monkeypatch.setattr("windtunnel.components.protocols.mcp.session.CHECK_SECONDS", 0.2)
     code = """
 def call(*_):
     if not Path("stuck").exists():

@@ -10,8 +10,8 @@ from tests.own.support import bank, one_call
 from tests.support.experiments import purchase
 from windtunnel.core.events import Attempt, CallEvent, FaultEvent
 from windtunnel.core.faults.blame import uninjected_failures
-from windtunnel.runner.execution.overload import Lag
-from windtunnel.runner.execution.waits import leave_out_waits
+from windtunnel.runner.execution.trials.overload import Lag
+from windtunnel.runner.execution.trials.waits import leave_out_waits
 from windtunnel.runner.results.records import TrialRecord
 
 SHOP = """

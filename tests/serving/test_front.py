@@ -7,7 +7,7 @@ import pytest
 from tests.serving.support import GATE, TRIP, V1, answer, message, serving
 from tests.support.experiments import TILL, purchase
 from tests.support.listening import wait_until
-from windtunnel.servers.fronts.a2a import MAX_FINISHED_BYTES, MAX_FINISHED_TASKS
+from windtunnel.servers.fronts.a2a.front import MAX_FINISHED_BYTES, MAX_FINISHED_TASKS
 from windtunnel.servers.fronts.guard import MAX_REQUEST_BYTES
 
 SPA = "What time does the spa open?"

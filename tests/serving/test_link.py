@@ -11,7 +11,7 @@ from starlette.routing import Route
 from tests.serving.support import asking
 from tests.support.experiments import calls
 from tests.support.listening import listening
-from windtunnel.components.protocols.a2a_card import reachable
+from windtunnel.components.protocols.a2a.card import reachable
 
 METHODS = {
     "1.0": ("SendMessage", "GetTask"),

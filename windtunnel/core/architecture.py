@@ -10,7 +10,7 @@ from windtunnel.core.base import Component, Json
 from windtunnel.core.faults.kinds import LookUp
 from windtunnel.core.network import Directory
 from windtunnel.core.setup import Server, Setup
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import httpx2
 
-from windtunnel.core.connections import Connections
 from windtunnel.core.faults.http import FaultTransport
 from windtunnel.core.http_client import BoundedResponse, HttpClient, WholeResponse
+from windtunnel.core.wire.connections import Connections
 
 
 class Http:

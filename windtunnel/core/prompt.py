@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from windtunnel.core.base import Component
 from windtunnel.core.errors import suggestion
-from windtunnel.core.expressions import Expression, Template, TextTemplate, as_template, names_in
+from windtunnel.core.expressions.templates import Expression, Template, TextTemplate, as_template, names_in
 
 
 class Step(Component):

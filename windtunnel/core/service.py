@@ -24,8 +24,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, Refusal
 from windtunnel.core.operation import Operation
-from windtunnel.core.threads import Threaded
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.state import Trial
+from windtunnel.core.usercode.threads import Threaded
 
 __all__ = ["Handler", "Refusal", "Service"]
 

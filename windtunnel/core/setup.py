@@ -10,8 +10,8 @@ from pydantic import Field, InstanceOf, field_validator, model_validator
 from windtunnel.core import risk
 from windtunnel.core.base import Component, Count, Json, Seconds
 from windtunnel.core.errors import SetupError
+from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.faults.rules import RESERVED_NAMES, Faults, Rule
-from windtunnel.core.placeholders import fill
 from windtunnel.core.planner import Planner
 from windtunnel.core.prompt import Prompt
 from windtunnel.core.recovery import Recovery

@@ -14,8 +14,8 @@ from windtunnel.components.protocols import A2A
 from windtunnel.core.errors import Failure, describe
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address
-from windtunnel.core.recording import begin_call, recording_attempt, recording_call
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.attempts import begin_call, recording_attempt, recording_call
+from windtunnel.core.trial.state import Trial
 
 Document = TypeVar("Document", bound=BaseModel)
 

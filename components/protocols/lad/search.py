@@ -18,8 +18,8 @@ from windtunnel.core import risk
 from windtunnel.core.base import Component, Seconds
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address
-from windtunnel.core.lookups import has_moved, look_up_fails
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.lookups import has_moved, look_up_fails
+from windtunnel.core.trial.state import Trial
 
 MAX_CARDS = 8
 """Of strangers. The run's own services don't count, so that nobody can crowd them out."""

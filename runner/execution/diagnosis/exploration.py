@@ -9,10 +9,10 @@ from windtunnel.core.faults.kinds import KINDS
 from windtunnel.core.faults.pinned import pin
 from windtunnel.core.faults.rules import Faults, Site
 from windtunnel.core.operation import Operation
-from windtunnel.runner.execution.environment import is_free
-from windtunnel.runner.execution.preflight import Hop, fault_sites
-from windtunnel.runner.execution.run import OpenRun
-from windtunnel.runner.execution.scheduler import Planned
+from windtunnel.runner.execution.runs.environment import is_free
+from windtunnel.runner.execution.runs.preflight import Hop, fault_sites
+from windtunnel.runner.execution.runs.run import OpenRun
+from windtunnel.runner.execution.trials.scheduler import Planned
 from windtunnel.runner.results.fault_map import Cell, FaultMap, Row, Verdict
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.terminal import replay_command

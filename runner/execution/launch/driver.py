@@ -14,7 +14,7 @@ from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.execution.launch.engine import Engine
 from windtunnel.runner.execution.launch.messages import Begin, End, Message, Progress, Ready, RunCopy
 from windtunnel.runner.execution.launch.worker import whole_lines
-from windtunnel.runner.execution.run import conclude
+from windtunnel.runner.execution.runs.run import conclude
 from windtunnel.runner.results.folder import RunFolder, SweepFolder
 from windtunnel.runner.results.recorder import Recorder
 from windtunnel.runner.results.records import Status, Summary

@@ -21,9 +21,9 @@ from windtunnel.core.errors import SetupError
 from windtunnel.runner.config.jobs import Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.interruption import interruptions
 from windtunnel.runner.execution.launch.choice import Launcher, chosen_launcher
 from windtunnel.runner.execution.launch.messages import Ask, Broken
+from windtunnel.runner.execution.runs.interruption import interruptions
 from windtunnel.runner.terminal import say
 from windtunnel.servers.hosting import supervisor
 

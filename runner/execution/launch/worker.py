@@ -14,9 +14,9 @@ from windtunnel.runner.config.env_file import load_env_file
 from windtunnel.runner.config.jobs import saved_job
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.environment import check_before_starting
 from windtunnel.runner.execution.launch.messages import Ask, Begin, End, Progress, RunCopy
-from windtunnel.runner.execution.run import execute
+from windtunnel.runner.execution.runs.environment import check_before_starting
+from windtunnel.runner.execution.runs.run import execute
 from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.records import Summary
 

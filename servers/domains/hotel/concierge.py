@@ -1,10 +1,10 @@
 """The hotel's agent. Its skills tell a client what to ask about; each of them answers from the whole fact sheet."""
 
-from windtunnel.core.agent import run_agent
 from windtunnel.core.prompt import Prompt
 from windtunnel.core.service import Service
 from windtunnel.core.text import as_text
-from windtunnel.core.trial import Trial
+from windtunnel.core.trial.agent import run_agent
+from windtunnel.core.trial.state import Trial
 from windtunnel.servers.domains.hotel._facts import EXAMPLES, FACTS, SKILLS, look_up
 
 service = Service(

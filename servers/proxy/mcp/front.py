@@ -5,14 +5,14 @@ from collections.abc import Callable
 from mcp_types import INVALID_REQUEST
 
 from windtunnel.components.protocols import MCP
-from windtunnel.components.protocols.mcp_content import operation_of
+from windtunnel.components.protocols.mcp.content import operation_of
 from windtunnel.core.base import Json
-from windtunnel.core.calls import make_call
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.trial.calls import make_call
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import pass_on
 from windtunnel.servers.proxy.mcp import jsonrpc

@@ -13,7 +13,7 @@ from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.text import as_text
-from windtunnel.core.trial import new_token
+from windtunnel.core.trial.state import new_token
 from windtunnel.servers.proxy.mcp.jsonrpc import error, in_revision_of, result
 from windtunnel.servers.proxy.messages import Request
 

@@ -2,8 +2,8 @@
 
 from mcp_types import INTERNAL_ERROR
 
-from windtunnel.components.protocols import mcp_content as content
 from windtunnel.components.protocols.acceptance import of_mcp
+from windtunnel.components.protocols.mcp import content
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.faults.primitives import Rewrite

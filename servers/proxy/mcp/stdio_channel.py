@@ -18,7 +18,7 @@ from windtunnel.servers.proxy.mcp.shared_process import Client, Pending, SharedC
 from windtunnel.servers.proxy.messages import Request
 
 if TYPE_CHECKING:
-    from windtunnel.components.protocols.mcp import McpLink
+    from windtunnel.components.protocols.mcp.link import McpLink
 
 INITIALIZE_SECONDS = 3
 """The link has initialized the server already, and some servers ignore a second `initialize`."""

@@ -1,0 +1,250 @@
+"""The link to an A2A agent. Each skill on its card is an operation, and each call is a task."""
+
+import asyncio
+import json
+import os
+import time
+import uuid
+from collections.abc import Mapping
+from functools import partial
+from typing import TypeVar
+
+os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")  # 58 spans a task, which nobody reads
+
+import httpx2
+from a2a.client import Client, ClientCallContext, ClientConfig, ClientFactory
+from a2a.client.card_resolver import parse_agent_card
+from a2a.client.transports.jsonrpc import JsonRpcTransport
+from a2a.types import (
+    AgentCard,
+    AgentInterface,
+    AgentSkill,
+    GetTaskRequest,
+    Message,
+    Part,
+    Role,
+    SendMessageRequest,
+    Task,
+    TaskState,
+)
+from a2a.utils.constants import VERSION_HEADER
+from a2a.utils.errors import (
+    A2AError,
+    InternalError,
+    InvalidParamsError,
+    InvalidRequestError,
+    MethodNotFoundError,
+    TaskNotFoundError,
+    VersionNotSupportedError,
+)
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from windtunnel.components.protocols import labels
+from windtunnel.components.protocols.a2a import dialect
+from windtunnel.components.protocols.a2a.card import ANY_SKILL, TEXT_INPUT, fetch_card, reachable
+from windtunnel.components.protocols.a2a.content import read_reply, status_text
+from windtunnel.components.protocols.a2a.data import check_exact
+from windtunnel.components.protocols.a2a.redirects import check_redirect
+from windtunnel.components.protocols.mending import MendingTransport
+from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure, FailureKind, describe
+from windtunnel.core.faults.wire import Wire, carrying, current
+from windtunnel.core.http import Http
+from windtunnel.core.link import Address, Envelope
+from windtunnel.core.operation import Operation
+
+POLL_SECONDS = 0.05
+POLL_SHARE = 0.05
+"""A long task is polled less often: the pause is this share of the wait so far, and so is the error in its latency."""
+VERSION_CHECK_SECONDS = 5
+MAX_REMEMBERED = 2048
+"""Contexts, and tasks that wait for input: twice as many as there can be trials at once."""
+BINDINGS = ["JSONRPC", "HTTP+JSON"]
+
+K = TypeVar("K")
+V = TypeVar("V")
+_ASKS = "the task is input-required (call again to answer)"
+_UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+_NOT_UNDERSTOOD = (MethodNotFoundError, VersionNotSupportedError, InvalidRequestError, InvalidParamsError)
+
+
+class A2aLink:
+    instructions = ""
+    _client: Client
+
+    def __init__(self, address: Address, http: Http) -> None:
+        self.version = ""
+        self.keeps_ledger = False
+        self._address = address
+        self._http = httpx2.AsyncClient(
+            transport=http.transport() if address.hosted else MendingTransport(http.transport()),
+            headers=address.headers,
+            timeout=None,
+            follow_redirects=True,
+            event_hooks={"response": [partial(check_redirect, may_leave=not (address.headers or address.endpoints))]},
+        )
+        self._opening = asyncio.Lock()
+        self._operations: dict[str, Operation] = {}
+        self._waiting: dict[tuple[str, str], dict[str, str]] = {}
+        """By trial and skill, the ids of a task that has asked a question. The next call answers it."""
+        self._contexts: dict[str, str] = {}
+        """By trial, the context that the agent gave its first reply."""
+
+    async def open(self) -> Mapping[str, Operation]:
+        async with self._opening:
+            if not self._operations:
+                with carrying(Wire()) as wire:
+                    try:
+                        await self._read_card(*await fetch_card(self._http, self._address.url))
+                    except Failure:
+                        raise
+                    except Exception as error:
+                        raise wire.broken or Failure("unreachable", describe(error)) from None
+        return self._operations
+
+    async def _read_card(self, document: Json, found_at: str) -> None:
+        is_dialect = dialect.is_its_card(document)
+        card = parse_agent_card(document)
+        interface = _preferred(card)
+        if self._address.endpoints and interface.url not in self._address.endpoints:
+            raise Failure("denied", "its card now names an address that it did not name when it was found")
+        interface.url = reachable(interface.url, found_at)
+        claimed = dialect.NAME if is_dialect else "0.3" if interface.protocol_version.startswith("0.") else "1.0"
+        spoken = claimed if self._address.hosted else await self._version_spoken(interface, claimed)
+        self._client = self._client_for(interface, spoken)
+        self.version = f"A2A {spoken}" + ("" if spoken == claimed else f" (its card says {claimed})")
+
+        extensions = {each.uri: MessageToDict(each.params) for each in card.capabilities.extensions}
+        self.keeps_ledger = labels.OPERATIONS in extensions
+        details = json.loads(extensions[labels.OPERATIONS]["json"]) if self.keeps_ledger else {}
+        self._operations = {
+            skill.id: Operation(
+                service=self._address.name,
+                name=skill.id,
+                description=skill.description or skill.name,
+                tags=tuple(skill.tags),
+                examples=tuple(skill.examples),
+                **details.get(skill.id, {"input_schema": TEXT_INPUT}),
+            )
+            for skill in card.skills or [AgentSkill(id=ANY_SKILL, description=card.description)]
+        }
+
+    async def _version_spoken(self, interface: AgentInterface, claimed: str) -> str:
+        """Cards can be wrong, so ask for a task that does not exist: only the right version is told just that."""
+        for version in dict.fromkeys([claimed, "1.0", "0.3"]):
+            try:
+                async with asyncio.timeout(VERSION_CHECK_SECONDS):
+                    await self._client_for(interface, version).get_task(GetTaskRequest(id=str(uuid.uuid4())))
+            except TaskNotFoundError:
+                return version
+            except Exception as error:
+                wire = current()
+                if (failure := wire.failure()) and (failure.kind == "unreachable" or wire.status in (401, 403)):
+                    raise Failure(failure.kind, f"its card names {interface.url}, which gave: {failure}") from None
+                if not isinstance(error, _NOT_UNDERSTOOD):
+                    break
+        return claimed
+
+    def _client_for(self, interface: AgentInterface, version: str) -> Client:
+        card = AgentCard(supported_interfaces=[interface])
+        card.supported_interfaces[0].protocol_version = "0.3" if version == "0.3" else "1.0"
+        config = ClientConfig(streaming=False, httpx_client=self._http, supported_protocol_bindings=BINDINGS)
+        factory = ClientFactory(config)
+        if version == dialect.NAME:
+            del self._http.headers[VERSION_HEADER]  # Each new factory puts it there.
+            factory.register("JSONRPC", lambda card, url, _: _DialectTransport(self._http, card, url))
+        return factory.create(card)
+
+    async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
+        skill = self._operations[operation]
+        text = arguments.get(skill.text_argument)
+        message = Message(
+            message_id=str(uuid.uuid4()),
+            role=Role.ROLE_USER,
+            parts=[Part(text=text) if text else ParseDict({"data": check_exact(arguments)}, Part())],
+            metadata={labels.SKILL: operation, labels.ENVELOPE: envelope.model_dump_json(exclude_defaults=True)},
+        )
+        conversation = envelope.trial, operation
+        message.context_id = self._contexts.get(envelope.trial, "")
+        if ids := self._waiting.get(conversation):
+            ParseDict(ids, message)
+        if self._address.hosted:  # The task may end though its reply is lost, and the context is enough for a retry.
+            self._waiting.pop(conversation, None)
+        try:
+            [reply] = [each async for each in self._client.send_message(SendMessageRequest(message=message))]
+            self._waiting.pop(conversation, None)
+            current().accepted = True  # It stays so if the polls then fail.
+            if context := reply.message.context_id or reply.task.context_id:
+                _remember(self._contexts, envelope.trial, self._contexts.get(envelope.trial, context))
+            if reply.HasField("message"):
+                return _read(reply.message, skill)
+            task = await self._poll_until_stopped(reply.task)
+        except Exception as error:
+            raise _as_failure(error, current()) from None
+        if task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED:
+            _remember(self._waiting, conversation, {"taskId": task.id, "contextId": task.context_id})
+            if self._address.talks_to_user:
+                return status_text(task) or _read(task, skill)
+        return _outcome(task, skill)
+
+    async def _poll_until_stopped(self, task: Task) -> Task:
+        began = time.monotonic()
+        while task.status.state in _UNDER_WAY:
+            await asyncio.sleep(max(POLL_SECONDS, POLL_SHARE * (time.monotonic() - began)))
+            task = await self._client.get_task(GetTaskRequest(id=task.id))
+        return task
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+class _DialectTransport(JsonRpcTransport):
+    async def _send_request(self, payload: Json, context: ClientCallContext | None = None) -> Json:
+        response = await super()._send_request(dialect.write_request(payload), context)
+        return dialect.read_response(response, payload["method"])
+
+
+def _remember(memory: dict[K, V], key: K, value: V) -> None:
+    memory[key] = value
+    if len(memory) > MAX_REMEMBERED:
+        del memory[next(iter(memory))]
+
+
+def _preferred(card: AgentCard) -> AgentInterface:
+    usable = [each for each in card.supported_interfaces if each.url and each.protocol_binding in BINDINGS]
+    if not usable:
+        raise Failure("invalid", f"its card names no address for {' or '.join(BINDINGS)}")
+    return min(usable, key=lambda each: (BINDINGS.index(each.protocol_binding), each.protocol_version.startswith("0.")))
+
+
+def _outcome(task: Task, skill: Operation) -> Json:
+    value = _read(task, skill)
+    if task.status.state == TaskState.TASK_STATE_COMPLETED:
+        return value
+    if label := MessageToDict(task.status.message.metadata).get(labels.FAILURE):
+        raise Failure.from_label(label, status_text(task))
+    state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+    kind: FailureKind = "denied" if state == "auth-required" else "refused"
+    what = _ASKS if state == "input-required" else f"the task is {state}"
+    raise Failure(kind, f"{what}: {status_text(task)}".removesuffix(": "))
+
+
+def question_in(error: str) -> str | None:
+    """What the agent asks, if a call ended with this error because its task needs input."""
+    return error.removeprefix(f"{_ASKS}: ") if error.startswith(f"{_ASKS}: ") else None
+
+
+def _read(reply: Task | Message, skill: Operation) -> Json:
+    value, current().reply = read_reply(reply, skill.output_schema)
+    return value
+
+
+def _as_failure(error: Exception, wire: Wire) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if beneath := wire.failure():
+        return beneath
+    if isinstance(error, InternalError):
+        return Failure("internal", str(error))
+    is_protocol_error = isinstance(error, A2AError) and type(error).__module__ == A2AError.__module__
+    return Failure("invalid" if is_protocol_error else "malformed", describe(error))

@@ -1,0 +1,214 @@
+"""A run's environment: its servers, started, connected, checked and warm, ready for trials."""
+
+import re
+import time
+from collections import ChainMap, defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import cast
+
+from windtunnel.components.protocols import MCP
+from windtunnel.components.side_model import link_to
+from windtunnel.core.errors import SetupError
+from windtunnel.core.faults.rules import Faults
+from windtunnel.core.operation import Operation
+from windtunnel.core.usercode import userfile
+from windtunnel.runner.config.model import PROTOCOL_UNUSED, RunConfig
+from windtunnel.runner.config.secrets import Scrubber
+from windtunnel.runner.execution.runs.preflight import Hop, preflight
+from windtunnel.runner.execution.runs.remote_registry import adopt_services, rehearse_discovery
+from windtunnel.runner.execution.trials.state import ExpectedStates
+from windtunnel.runner.execution.trials.trial import run_trial
+from windtunnel.runner.results.records import Caveat, Conditions
+from windtunnel.servers.fleet import Fleet, open_link
+
+MAX_WARM_UPS = 10
+
+
+@dataclass(frozen=True)
+class Environment:
+    fleet: Fleet
+    hops: list[Hop]
+    conditions: Conditions
+
+
+def check_before_starting(config: RunConfig) -> None:
+    """All that can be known without a process: keys, services, and the preflight on what we host."""
+    for model in (config.model, *config.scenario.side_models()):
+        model.endpoint()
+    with userfile.reloading():
+        fleet = Fleet(config.system(), Path())
+    fleet.release()
+    if not _has_remote_registry(config):
+        unknown = [Hop(address, None, not address.start) for address in fleet.outsiders()]
+        preflight(config, fleet.directory, [*_hosted(fleet), *unknown])
+
+
+@asynccontextmanager
+async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterator[Environment]:
+    async with Fleet(config.system(), ledger_file, secrets=Scrubber([config])) as fleet:
+        network = fleet.network
+        registry_caveats = await adopt_services(config, network) if _has_remote_registry(config) else []
+        connect_ms = await _connect(config, fleet)
+        hops = _hosted(fleet)
+        for address, link in list(network.opened.values()):
+            if not address.hosted and address.role != "model":
+                operations = await open_link(network, address)
+                if not address.transport.lists_operations:
+                    operations = _with_named_requests(config, address.name, operations)
+                hops.append(Hop(address, operations, link.keeps_ledger))
+        preflight(config, network.directory, hops)
+        if _has_remote_registry(config):
+            await rehearse_discovery(config, network)
+        await _warm_up(config, fleet)
+        services = (hop for hop in hops if hop.address.role == "service")
+        writers = [hop for hop in services if any(each.writes for each in (hop.operations or {}).values())]
+        conditions = Conditions(
+            has_ledger=any(hop.keeps_ledger for hop in writers),
+            off_ledger=[hop.address.name for hop in writers if not hop.keeps_ledger],
+            observes_writes=any(not (hop.keeps_ledger or _is_unseen(config, hop)) for hop in writers),
+            shared_servers=[hop.address.name for hop in writers if _is_shared(config, hop)],
+            protocol_unused=not config.uses_protocol(),
+            protocol_versions={address.name: link.version for address, link in network.opened.values()},
+            connect_ms_mean=connect_ms,
+            concurrency=1 if config.takes_turns() else config.concurrency,
+        )
+        conditions.set_faults(
+            [rule.rate for rule in config.faults.rules], follows_plan=config.follows_plan() and not config.scenario.user
+        )
+        conditions.caveats = [*registry_caveats, *_caveats(config, conditions, writers), *_schema_caveats(config, hops)]
+        for name, address in network.directory.services.items():
+            if address.start and name in config.servers and config.servers[name].fresh:
+                await network.disconnect(address)  # It has said what it offers, and no trial will use it.
+        yield Environment(fleet, hops, conditions)
+
+
+def _with_named_requests(config: RunConfig, name: str, any_request: Mapping[str, Operation]) -> Mapping[str, Operation]:
+    """An HTTP API lists no operations, so those that the config's globs name are taken to be there."""
+    server = config.servers[name]
+    targets = ((rule.target or "").partition(".")[2] for rule in config.faults.rules)
+    globs = ["GET /", "POST /", *targets, *(server.writes or ()), *(server.tools or ())]
+    examples = {re.sub(r"^\* ?/?", "POST /", re.sub(r"^([A-Z]+) ?\*", r"\1 /*", glob)) for glob in globs}
+    named = {each: any_request[each] for each in examples if each in any_request}
+    return ChainMap(named, cast(dict[str, Operation], any_request))
+
+
+def _is_shared(config: RunConfig, hop: Hop) -> bool:
+    """Whether a trial could meet what an earlier one wrote there."""
+    server = config.servers.get(hop.address.name)
+    return bool(server and not server.starts_clean and not hop.keeps_ledger)
+
+
+def _is_unseen(config: RunConfig, hop: Hop) -> bool:
+    """Whether a running agent's writes to it would neither pass the proxy nor reach a ledger."""
+    required, server = config.architecture.requirements(), config.servers.get(hop.address.name)
+    return bool((required.deployed or required.remote_agent) and server and not (server.listen or hop.keeps_ledger))
+
+
+def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) -> Iterator[Caveat]:
+    if names := ", ".join(hop.address.name for hop in writers if _is_unseen(config, hop)):
+        text = (
+            f"Without `listen`, the agent's calls to {names} meet no fault and are not seen, "
+            "so `effects` and repeated_write_rate leave them out."
+        )
+        yield Caveat(kind="unseen_writes", text=text)
+    undeclared = [hop for hop in writers if not hop.shows_effects(config)]
+    if conditions.has_ledger and (names := ", ".join(conditions.off_ledger)):
+        text = f"duplicate_effect_rate leaves out {names}, for want of a ledger: see repeated_write_rate."
+        yield Caveat(kind="off_ledger", text=text)
+    if config.scenario.reads_ledger() and (names := ", ".join(hop.address.name for hop in undeclared)):
+        text = f"`effects` leaves out {names}, for want of a ledger. Set `writes` to add the writes that we observe."
+        yield Caveat(kind="effects_left_out", text=text)
+    for hop in undeclared:
+        if hop.address.name in config.servers and all(each.writes for each in (hop.operations or {}).values()):
+            text = (
+                f"{hop.address.name} marks none of its operations as read-only, so every call counts as a write. "
+                f"servers.{hop.address.name}.writes would tell reads apart."
+            )
+            yield Caveat(kind="no_annotations", text=text, warns=False)
+    if user := config.scenario.user:
+        text = f"The user is simulated by {user.model.name}, whose own mistakes can fail a trial. Its cost is apart."
+        yield Caveat(kind="simulated_user", text=text, warns=False)
+    chosen = config.protocol.transport
+    all_speak_it = chosen.path and all(server.kind == chosen.server_key for server in config.servers.values())
+    if conditions.protocol_unused and chosen != MCP and not all_speak_it:  # MCP is the default.
+        yield Caveat(kind="protocol_unused", text=PROTOCOL_UNUSED)
+
+
+def _schema_caveats(config: RunConfig, hops: Sequence[Hop]) -> Iterator[Caveat]:
+    if config.architecture.requirements().outside_agent:
+        return
+    operations = [
+        operation
+        for hop in hops
+        for operation in (hop.operations or {}).values()
+        if not hop.address.rules or hop.address.rules.offers(operation.name)
+    ]
+    targets: dict[str, list[str]] = defaultdict(list)
+    for target, changes in config.model.schema_changes(operations).items():
+        for change in changes:
+            targets[change].append(target)
+    if changed := "; ".join(f"{change} in {', '.join(dict.fromkeys(names))}" for change, names in targets.items()):
+        text = f"Tool schemas were changed so that the model's provider accepts them: {changed}."
+        yield Caveat(kind="schemas_changed", text=text, warns=False)
+
+
+def _hosted(fleet: Fleet) -> list[Hop]:
+    """Without those that a remote registry has put another server in place of."""
+    directory = fleet.current_directory()
+    replaced = {name for name, address in directory.services.items() if not address.hosted}
+    return [
+        Hop(address, operations) for address, operations in fleet.known_operations() if address.name not in replaced
+    ]
+
+
+def _has_remote_registry(config: RunConfig) -> bool:
+    return config.registry is not None and config.architecture.requirements().registry
+
+
+async def _connect(config: RunConfig, fleet: Fleet) -> float | None:
+    """Open every link before the first trial. Returns the mean time that one took, the servers being up already."""
+    network, directory = fleet.network, fleet.network.directory
+    services = [each for each in directory.services.values() if not (directory.agent and each.hosted)]
+    addresses = [*services, *filter(None, [directory.registry, directory.agent])]
+    # The proxy forwards an outside agent's requests to the model without a link, whose SDK is slow to import.
+    consults_model = not fleet.requirements.outside_agent or any(each.local and each.is_agent for each in services)
+    if consults_model and (endpoint := config.model.endpoint()):
+        await network.open(endpoint)
+    for model in config.scenario.side_models():
+        with suppress(SetupError):  # A replay needs no key.
+            link_to(model, network)
+    if any(rule.fault.look_up == "address" for rule in config.faults.rules):
+        addresses += [replace(each, url=each.moved_url) for each in services if each.moved_url]
+    for address in addresses:
+        network.link(address)  # imports the SDK, which is no part of connecting
+    times = []
+    for address in addresses:
+        began = time.perf_counter()
+        await open_link(network, address)
+        if not address.local:
+            times.append((time.perf_counter() - began) * 1000)
+    return fmean(times) if times else None
+
+
+async def _warm_up(config: RunConfig, fleet: Fleet) -> None:
+    """Trials off the record pay for lazy imports and cold caches, where that costs nothing and touches nothing.
+
+    One is enough, unless its case calls no service, as a hotel guest's private question does not.
+    """
+    for case in config.kept_cases()[:MAX_WARM_UPS] if is_free(fleet) else ():
+        trial = await run_trial(fleet, case, 0, Faults(), ExpectedStates(fleet))
+        if any(call.role in ("service", "agent") for call in trial.calls):
+            return
+
+
+def is_free(fleet: Fleet) -> bool:
+    """Whether trials cost nothing and touch nothing outside the run."""
+    services = (service for address, service in fleet.hosted if address.role == "service")
+    required = fleet.requirements
+    simulated = all(service.simulated for service in services) and not (fleet.outsiders() or required.meets_strangers)
+    asks_no_model = fleet.setup.model.follows_plan and not fleet.setup.scenario.side_models()
+    return simulated and asks_no_model and not required.outside_agent

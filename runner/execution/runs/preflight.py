@@ -1,0 +1,222 @@
+"""The preflight: refuse, with the reason, a run that would measure nothing."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from windtunnel.core.errors import SetupError, Vacuous, suggestion
+from windtunnel.core.faults.kinds import KINDS
+from windtunnel.core.faults.rules import Rule, Site
+from windtunnel.core.link import Address
+from windtunnel.core.network import Directory
+from windtunnel.core.operation import Operation
+from windtunnel.core.prompt import Prompt
+from windtunnel.core.tool_rules import matches
+from windtunnel.core.trial.completions import model_operation
+from windtunnel.runner.config.model import RunConfig
+from windtunnel.runner.results.metrics import metric_name, possible_metrics
+from windtunnel.runner.terminal import command
+
+
+@dataclass(frozen=True)
+class Hop:
+    """Something that the run will call."""
+
+    address: Address
+    operations: Mapping[str, Operation] | None
+    """None until a third party's server has been asked."""
+    keeps_ledger: bool = True
+
+    def shows_effects(self, config: RunConfig) -> bool:
+        """Whether what it does is among the `effects` that checks read."""
+        server = config.servers.get(self.address.name)
+        return self.keeps_ledger or bool(server and server.declares_writes)
+
+
+def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> None:
+    """It runs before any server starts, and again once third parties' servers have said what they offer."""
+    check_names(config)
+    if "duplicate_effect_rate" in config.gates and not any(hop.keeps_ledger for hop in _workers(hops)):
+        raise SetupError(
+            "gates: duplicate_effect_rate needs a ledger, which a third party's server lacks. "
+            "Gate repeated_write_rate instead."
+        )
+    if "repeated_write_rate" in config.gates and all(hop.address.hosted for hop in _workers(hops)):
+        raise SetupError(
+            "gates: repeated_write_rate is for servers with no ledger. Gate duplicate_effect_rate instead."
+        )
+    for hop in hops:
+        _check_rules(hop)
+    _check_state(config)
+    if config.budget is not None and config.model.endpoint() and not config.model.has_prices():
+        raise SetupError("budget needs model.prices, or nothing would count against it.")
+    for model in config.scenario.side_models() if config.budget is not None else ():
+        if not model.has_prices():
+            raise SetupError(f"budget needs `prices` for the scenario's model {model.name}, or it would not count.")
+    # Beside an outside agent, services are there only for the probes.
+    called = [hop for hop in hops if hop.address.is_agent and not hop.address.hosted] or hops
+    objections = config.architecture.objections(config, directory)
+    reasons = (*objections, *_structure(config, called), *_targets(config, hops), *_unused(config))
+    for reason in (*reasons, *_faults(config, called)):
+        raise Vacuous(reason)
+
+
+def check_names(config: RunConfig) -> None:
+    """Each check and score must have a metric of its own, and each gate a metric that could break it."""
+    checks, scores = [check.name for check in config.scenario.checks], config.scenario.scores
+    for kind, named in (("check", checks), ("score", scores)):
+        for first, second in combinations(named, 2):
+            if (name := metric_name(kind, first)) == metric_name(kind, second):
+                raise SetupError(f"The {kind}s '{first}' and '{second}' would share the metric '{name}'. Rename one.")
+    metrics = possible_metrics(checks, scores, config.repeats)
+    for name, gate in config.gates.items():
+        if name not in metrics:
+            raise SetupError(f"gates: there is no metric '{name}'. {suggestion(name, metrics)}")
+        if metrics[name].is_share and max(gate.min or 0, gate.max or 0) > 1:
+            raise SetupError(f"gates: {name} is a share from 0 to 1, not a percentage.")
+
+
+def _check_state(config: RunConfig) -> None:
+    for name, server in config.servers.items():
+        if server.fresh and config.architecture.requirements().remote_agent:
+            raise SetupError(f"servers.{name}.fresh: an agent that is running already would not use the new server.")
+    if not config.scenario.reads_expected_state():
+        return
+    if all(case.solution is None for case in config.kept_cases()):
+        raise SetupError("A check reads state.expected, which comes from a case's `solution`, and no case has one.")
+    for case in config.kept_cases():
+        if case.solution is not None and (shared := config.shared_by_solution(case)):
+            raise SetupError(
+                f"state.expected is read after the solution of {case.name} has run, which would spoil the trial. "
+                f"Give {' and '.join(shared)} `fresh: trial` or a `reset`."
+            )
+
+
+def _check_rules(hop: Hop) -> None:
+    """A glob or an argument that matches nothing is a typo, which would quietly change what is measured."""
+    rules, operations, key = hop.address.rules, hop.operations, f"servers.{hop.address.name}"
+    if rules is None or operations is None:
+        return
+    for name, globs in (("writes", rules.writes), ("tools", rules.tools)):
+        for glob in globs or ():
+            if not any(matches(operation, [glob]) for operation in operations):
+                raise SetupError(f"{key}.{name}: '{glob}' matches no operation. {suggestion(glob, operations)}")
+    if rules.idempotency and not any(each.takes_key for each in operations.values()):
+        argument = rules.idempotency.argument
+        known = {name for each in operations.values() for name in each.input_schema.get("properties", {})}
+        problem = f"takes '{argument}'. {suggestion(argument, known)}" if argument else "writes."
+        raise SetupError(f"{key}.idempotency: no operation {problem}")
+
+
+def _workers(hops: Sequence[Hop]) -> Iterator[Hop]:
+    """Those that could have effects: not a registry, or an agent of ours that only passes calls on."""
+    for hop in hops:
+        if hop.address.role == "service" or (hop.address.role == "agent" and not hop.address.hosted):
+            yield hop
+
+
+def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
+    scenario = config.scenario
+    if scenario.reads_ledger() and not any(hop.shows_effects(config) for hop in _workers(hops)):
+        yield (
+            "A check reads `effects`, but a third party's server has no ledger. "
+            "Name its `writes`, so that we observe them, or give the check a `probe`."
+        )
+    plans, name = _plans(config), "model=scripted" if config.serves_plan() else "model=rules"
+    if not all(prompt.plan or prompt.answer for prompt in plans):
+        yield f"{name} follows the scenario's `plan`, and {scenario.name} has none. Write one, or choose a model."
+    probed = {target.partition(".")[0] for target in scenario.probes()}
+    if config.architecture.requirements().delegates and any(
+        config.servers[name].command for name in probed & config.servers.keys()
+    ):
+        yield "A probe can't reach a command that a delegated agent runs for itself. Serve it at a url."
+    elif config.architecture.requirements().workflow and scenario.state and not config.protocol.transport.path:
+        yield "`state` can't reach a service that a delegated agent runs for itself. Choose protocol mcp or a2a."
+
+
+def _unused(config: RunConfig) -> Iterator[str]:
+    scenario, called = config.scenario, [plan.services() for plan in _plans(config)]
+    probed = {target.partition(".")[0] for target in scenario.probes()}
+    given = [name for name, server in config.servers.items() if not server.service]
+    if given and called and not any(names is None or (names | probed) & {*given} for names in called):
+        yield (
+            f"The scenario {scenario.name} calls none of your servers ({', '.join(given)}), "
+            f"so this would not test them. `{command('audit')}` tests a server with no scenario, "
+            "and docs/tutorial.md shows how to write one."
+        )
+
+
+def _plans(config: RunConfig) -> list[Prompt]:
+    """What decides the calls of each case, if a written plan does."""
+    cases = config.kept_cases() if config.follows_plan() or config.serves_plan() else []
+    return [config.model.prompt_for(config.scenario, case.name) for case in cases]
+
+
+def _targets(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
+    services = {hop.address.name: hop.operations for hop in hops if hop.address.role == "service"}
+    wanted = [("A probe", target) for target in config.scenario.probes()]
+    wanted += [("A reset", each.reset.target(name)) for name, each in config.servers.items() if each.reset]
+    solutions = (Prompt(plan=case.solution) for case in config.kept_cases() if case.solution)
+    if config.scenario.reads_expected_state():
+        wanted += [("A solution", target) for solution in solutions for target in solution.targets()]
+    planned = dict.fromkeys(target for prompt in _plans(config) for target in prompt.targets())
+    wanted += [("The plan", target) for target in planned]
+    for service, _, name in (target.partition(".") for target in planned):
+        if service in config.servers and not config.servers[service].offers(name):
+            yield f"The plan calls {service}.{name}, which servers.{service}.tools does not offer."
+    for who, target in dict.fromkeys(wanted):
+        service, _, name = target.partition(".")
+        if service not in services:
+            yield f"{who} calls {target}, but there is no service '{service}'. {suggestion(service, services)}"
+        elif (operations := services[service]) is not None and name not in operations:
+            yield f"{who} calls {target}, but {service} has no operation '{name}'. {suggestion(name, operations)}"
+
+
+def _faults(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
+    if any(hop.operations is None for hop in hops):
+        return
+    sites = list(fault_sites(config, hops))
+    for index, rule in enumerate(config.faults.rules):
+        aimed = [kinds for site, kinds in sites if rule.aims_at(site)]
+        about = f"faults.rules.{index} ({rule.kind})"
+        if not aimed and not _spares_this_arm(config, rule):
+            choices = {site.target for site, _ in sites if (site.operation is None) == bool(rule.fault.look_up)}
+            if rule.hop == "agent" and not any(site.role == "agent" for site, _ in sites):
+                yield f"{about} has hop: agent, but no agent stands between the caller and the services."
+            else:
+                yield f"{about} targets '{rule.target or '*'}', which matches nothing. " + suggestion(
+                    rule.target or "", choices
+                )
+        elif aimed and not any(rule.kind in kinds for kinds in aimed):
+            yield f"{about} can't happen here: it needs {rule.fault.requires}."
+
+
+def _spares_this_arm(config: RunConfig, rule: Rule) -> bool:
+    """A registry that is down does nothing to a static list, and that is the very thing to be measured."""
+    return (rule.target or "").partition(".")[0] == "registry" and not config.architecture.requirements().registry
+
+
+def fault_sites(config: RunConfig, hops: Sequence[Hop]) -> Iterator[tuple[Site, frozenset[str]]]:
+    """Each place where a fault could strike, with the kinds that have a meaning there."""
+    for hop in hops:
+        address = hop.address
+        for operation in (hop.operations or {}).values():
+            yield Site(address.name, operation.name, address.role), _possible_kinds(address, operation)
+        if address.name != "registry":
+            yield Site(address.name, None), _possible_kinds(address, None)
+    if endpoint := config.model.endpoint() or config.served_model():
+        # A service that consults the model has turns of its own, such as `model.concierge:dining:1`.
+        inner = [
+            str(each.target).partition(".")[2]
+            for each in config.faults.rules
+            if re.fullmatch(r"model\..+:.+", each.target or "")
+        ]
+        for agent in ("main", "discovery", *inner):
+            yield Site("model", agent, "model"), _possible_kinds(endpoint, model_operation(agent))
+
+
+def _possible_kinds(address: Address, operation: Operation | None) -> frozenset[str]:
+    """At a call of the operation, or with none at a look-up of the service."""
+    kinds = {name: kind for name, kind in KINDS.items() if (kind.look_up is None) != (operation is None)}
+    return frozenset(name for name, kind in kinds.items() if kind.can_strike(address, operation))

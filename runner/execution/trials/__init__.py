@@ -1,0 +1,1 @@
+"""Running trials: each one's conversation, evidence and effects, and the order in which they run."""

@@ -1,0 +1,154 @@
+"""One trial: let the architecture solve a case, collect the evidence, and score it."""
+
+import asyncio
+from urllib.parse import urljoin
+
+from windtunnel.components.scenario import Case
+from windtunnel.core.base import Json
+from windtunnel.core.errors import GaveUp, SetupError, describe
+from windtunnel.core.events import EVENTS, ConnectEvent, ErrorEvent, Event
+from windtunnel.core.faults.kinds import SLOWNESS
+from windtunnel.core.faults.rules import Faults
+from windtunnel.core.text import embedded_json
+from windtunnel.core.trial.state import Trial, new_token
+from windtunnel.runner.execution.trials.effects import identity, observed_effects, shown_to_checks
+from windtunnel.runner.execution.trials.state import ExpectedStates, clean_servers, probe, read_state
+from windtunnel.runner.execution.trials.user import converse, script_failed, transcript_of
+from windtunnel.runner.execution.trials.waits import leave_out_waits
+from windtunnel.runner.results.records import Probe, TrialRecord
+from windtunnel.runner.scoring.score import Scorer, decide_outcome
+from windtunnel.runner.scoring.status import closing_status
+from windtunnel.servers.fleet import Fleet
+
+SETTLE_SECONDS = 10
+"""How long past its slowest call a trial's abandoned work may take to end."""
+
+
+async def run_trial(
+    fleet: Fleet, case: Case, repeat: int, faults: Faults, expected: ExpectedStates | None = None
+) -> TrialRecord:
+    """Starting, resetting and reading its servers is no part of a trial's latency."""
+    token = new_token()
+    async with fleet.network.usable() as reopened:
+        states = await (expected or ExpectedStates(fleet)).of(case, token)
+        async with clean_servers(fleet, token) as own:
+            states = [*await read_state(own, case, token, "before"), *states]
+            record = await _run(own, case, repeat, faults, token, states)
+        if fleet.network.proxy and fleet.setup.listening():
+            record.traffic = fleet.network.proxy.take_traffic()
+    record.events[:0] = [ConnectEvent(at_ms=0, ms=0, service=name, reopened=why) for name, why in reopened.items()]
+    return record
+
+
+async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str, states: list[Probe]) -> TrialRecord:
+    setup = fleet.setup
+    trial = Trial(
+        setup=setup,
+        network=fleet.network,
+        faults=faults,
+        request=case.request_in(token),
+        inputs=case.inputs,
+        case=case.name,
+        repeat=repeat,
+        token=token,
+        waits=fleet.ledger,
+    )
+    record = TrialRecord(
+        id=f"{case.name}/{repeat}",
+        case=case.name,
+        repeat=repeat,
+        request_id=trial.token,
+        started=trial.started,
+        outcome="error",
+        request=trial.request,
+        latency_ms=0,
+    )
+    scorer = Scorer(setup.scenario, fleet.requirements.delegates, fleet.network)
+    try:
+        await _solve(fleet, case, trial, record)
+        record.probes = states + await read_state(fleet, case, token, "after")
+        record.state_changed = any(each.result != states[0].result for each in record.probes) if states else None
+        record.probes += [await probe(fleet, call, token) for call in scorer.probes(record, case)]
+        await scorer.score(record, case)
+    except SetupError:
+        raise
+    except Exception as error:
+        record.events.append(ErrorEvent(at_ms=trial.now(), error=describe(error)))
+        decide_outcome(record)
+    return record
+
+
+async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) -> None:
+    """Put the answer in the record, and the events of every process that worked on the trial."""
+    answer: Json = None
+    try:
+        async with trial.time_limit():
+            answer = await converse(fleet.setup, case, trial, record.user_usages)
+    except GaveUp as error:
+        record.gave_up = str(error)
+    finally:
+        record.latency_ms, record.events = trial.now(), trial.events
+        try:
+            trial.events += await _events_elsewhere(fleet, trial)
+        finally:
+            leave_out_waits(record, trial.pauses)
+            servers = trial.setup.servers
+            trial.events += list(observed_effects(trial.events, servers))
+            trial.events.sort(key=lambda event: event.at_ms)
+            effects = [event for event in trial.events if event.type == "effect"]
+            for effect in effects:
+                effect.identity = effect.identity or identity(effect, servers)
+            record.effects = [effect for effect in effects if shown_to_checks(effect, servers) and not effect.unknown]
+            record.faults = [event for event in trial.events if event.type == "fault"]
+    record.gave_up = record.gave_up or _over_tokens(trial) or script_failed(trial)
+    record.transcript = transcript_of(trial)
+    # What the agent said last of its job stands, though the user may have thanked it since.
+    said = [each["content"] for each in record.transcript if each["role"] == "assistant" and answer is not None]
+    record.closing_status = next(filter(None, map(closing_status, [answer, *reversed(said)])), None)
+    wants_json = isinstance(answer, str) and isinstance(trial.setup.scenario.answer, dict | list)
+    record.answer = embedded_json(answer) if wants_json else answer
+
+
+def _over_tokens(trial: Trial) -> str | None:
+    """Each process watches only its own tokens, so the sum is known only now."""
+    try:
+        trial.check_tokens()
+    except GaveUp as error:
+        return str(error)
+    return None
+
+
+async def _events_elsewhere(fleet: Fleet, trial: Trial) -> list[Event]:
+    """What servers wrote to their ledgers, once none of them is still at work on the trial."""
+    deadline = SETTLE_SECONDS + SLOWNESS * max((address.timeout or 0 for address, _ in fleet.hosted), default=0)
+    try:
+        events = await fleet.ledger.settled(trial.token, deadline) if fleet.hosted else []
+        async with asyncio.timeout(SETTLE_SECONDS + trial.setup.limits.seconds):
+            return events + await remote_events(trial)
+    except TimeoutError:
+        raise TimeoutError("a service was still at work on the trial at the deadline for grading it") from None
+
+
+async def remote_events(trial: Trial) -> list[Event]:
+    """From Windtunnel servers that the run did not start. Their clocks start anew with each call that they answer."""
+    servers = {
+        urljoin(address.url, f"/trials/{trial.token}"): address
+        for address, link in trial.network.opened.values()
+        if link.keeps_ledger and not address.hosted and address.url.startswith("http")
+    }
+    unique: dict[str, Event] = {}  # Servers that were started together share a ledger.
+    for url, address in servers.items():
+        reply = await trial.network.http.client(address.headers, faults=False).get(url)
+        unique |= {event.model_dump_json(): event for event in EVENTS.validate_json(reply.raise_for_status().content)}
+    events = list(unique.values())
+    starts = {event.id: event.at_ms for event in trial.events if event.type == "call"} if events else {}
+    parents = {event.id: event.parent for event in events if event.type == "call"}
+    for event in events:
+        if event.type == "fault":
+            event.rule = None
+        root = event.parent
+        for _ in parents:
+            root = parents.get(root or "", root)
+        for timed in (event, *(event.attempts if event.type == "call" else ())):
+            timed.at_ms += starts.get(root or "", 0)
+    return events

@@ -1,0 +1,1 @@
+"""Serving one of our services as an A2A agent."""

@@ -1,0 +1,247 @@
+"""The proxy's model front: each request to one of the model APIs is a turn of the trial, streamed or not."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import takewhile
+
+from windtunnel.components.models.api import ModelApi
+from windtunnel.components.models.failures import is_providers_trouble
+from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure, GaveUp, SetupError, describe
+from windtunnel.core.events import Attempt, TurnEvent, Usage, Wait
+from windtunnel.core.faults.blame import unstruck_calls
+from windtunnel.core.network import Network
+from windtunnel.core.setup import Setup
+from windtunnel.core.text import clip, printable
+from windtunnel.core.trial.attempts import patiently
+from windtunnel.core.trial.completions import model_operation
+from windtunnel.servers.proxy.exchange import Exchange
+from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, pass_on, refusal
+from windtunnel.servers.proxy.messages import Request, Response, data_of, decode, encode
+from windtunnel.servers.proxy.model.provider import Provider
+from windtunnel.servers.proxy.model.script import Script
+from windtunnel.servers.proxy.model_formats import FORMATS, SERVED_APIS
+from windtunnel.servers.proxy.model_formats.base import Conversation
+from windtunnel.servers.proxy.model_reader import ReplyReader, check_reply
+from windtunnel.servers.proxy.session import Call, Delivery, ProxySession
+
+AGENT = "main"
+PLACEHOLDER_KEY = "windtunnel-gateway"
+"""SDKs refuse to start without a key. The real one stays with the proxy."""
+MAX_TOLD_CHARS = 2000
+
+
+class ModelFront:
+    def __init__(self, setup: Setup, network: Network) -> None:
+        self._model = model = setup.model
+        self._providers = {
+            api.name: Provider(network.http, address, agent_has_key=model.proxy_port() is not None)
+            for api in SERVED_APIS
+            if (address := model.endpoint(api.name)) and address.url.startswith("http")
+        }
+        """Empty for a script or a replay."""
+
+    def variables(self, url: str) -> dict[str, str]:
+        urls = {name: url + api.base_path for api in SERVED_APIS for name in api.url_variables}
+        return urls | {api.key_variable: PLACEHOLDER_KEY for api in SERVED_APIS}
+
+    async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
+        request = exchange.request
+        path, mark, query = request.path.partition("?")
+        api, below = _route(path) if request.method == "POST" else (None, "")
+        if api is None:
+            titles = ", ".join(api.title for api in SERVED_APIS)
+            complaint = f"The agent asked for {clip(printable(path), 80)}, but the proxy serves only {titles}."
+            if session and request.method == "POST":  # It can't work as it was meant to, so its score would mislead.
+                session.halt(SetupError(f"{complaint} Give it another address for that, or leave model=rules."))
+            return await exchange.send(Response.error(404, complaint))
+        if not isinstance(body := decode(request.body), dict):
+            return await exchange.send(Response.error(400, "The request is not a JSON object."))
+
+        provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
+        request.path = below + mark + query
+        if session and not below:
+            return await _TurnAttempt(session, api, body | fields, provider).take(exchange)
+        if provider is None:
+            return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
+        request.body = encode(body | ({"model": fields["model"]} if below else fields))
+        return await pass_on(exchange, provider)
+
+
+def _route(path: str) -> tuple[ModelApi | None, str]:
+    """The API, and what follows its path. Nothing else is forwarded, since it could spend or reveal more."""
+    for api in SERVED_APIS:
+        for below in ("", FORMATS[api.name].counting_path):
+            if below is not None and path.endswith(api.path + below):
+                return api, below
+    return None, ""
+
+
+class _TurnAttempt:
+    """One attempt at getting a reply."""
+
+    def __init__(self, session: ProxySession, api: ModelApi, body: Json, provider: Provider | None) -> None:
+        address = session.trial.setup.model.endpoint(api.name)
+        assert address
+        self._session, self._trial, self._address = session, session.trial, address
+        self._api, self._format, self._body, self._provider = api, FORMATS[api.name], body, provider
+        self._reader = ReplyReader(api)
+        self._gave_up: str | None = None
+
+    async def take(self, exchange: Exchange) -> None:
+        if self._body.get("background"):
+            return await self._halt(exchange, SetupError("The proxy can't count a reply made in the `background`."))
+        if len(self._earlier_turns()) >= (limit := self._trial.setup.limits.turns):
+            return await self._halt(exchange, GaveUp(f"the agent reached its limit of {limit} turns"))
+        call = Call(
+            self._address, model_operation(AGENT), [self._api.name, self._body], self._reader, on_end=self._record
+        )
+        return await self._session.call(exchange, self._upstream, call)
+
+    async def _halt(self, exchange: Exchange, reason: GaveUp | SetupError) -> None:
+        self._session.halt(reason)
+        await exchange.send(Response.error(400, str(reason)))
+
+    async def _upstream(self, request: Request) -> Response:
+        added = self._format.usage_fields(self._body)
+        if self._provider:
+            response = await self._ask(self._provider, replace(request, body=encode(self._body | added)))
+        else:
+            response = await self._answer(request)
+        if self._body.get("stream") and isinstance(response.body, bytes):
+            response = self._streamed(response, decode(response.body))
+        self._reader.begin(response)
+        return replace(response, body=self._without_usage(response)) if added and response.has_events else response
+
+    async def _ask(self, provider: Provider, request: Request) -> Response:
+        """The provider's own trouble is waited out here, so that the agent meets only the faults that we inject."""
+
+        async def send() -> Response:
+            response = await provider(request)
+            try:
+                if isinstance(response.body, bytes):
+                    check_reply(self._api, response, decode(response.body))
+            except Failure as failure:
+                if is_providers_trouble(failure):
+                    raise
+            return response
+
+        patience = self._address.patience
+        assert request.envelope and patience
+        [event] = (each for each in self._trial.events if each.type == "call" and each.id == request.envelope.call)
+        if not any(call is event for call in unstruck_calls(self._trial.events)):
+            return await provider(request)  # A fault fails this attempt, whatever the provider does.
+        try:
+            response = await patiently(self._trial, event.attempts[-1], patience, send)
+        except Failure as failure:
+            self._session.halt(GaveUp(str(failure)))  # The run then stops, and does not score the trial.
+            raise
+        if response.has_events:
+            return replace(response, body=_timed(response, patience.timeout, event.attempts[-1]))
+        return response
+
+    def _streamed(self, response: Response, reply: Json) -> Response:
+        """A script and a record give whole replies, and so do some endpoints, whatever they are asked."""
+        try:
+            check_reply(self._api, response, reply)
+        except Failure:
+            return response
+        return Response.stream(_one_by_one(self._format.stream(reply)))
+
+    async def _without_usage(self, response: Response) -> AsyncGenerator[bytes]:
+        async for event in response.events():
+            if b'"usage"' in event and self._format.is_only_usage(data := data_of(event)):
+                self._reader.read(data)
+            else:
+                yield event
+
+    async def _answer(self, request: Request) -> Response:
+        try:
+            reply = await (self._from_record(request) if self._address.local else self._from_script())
+        except SetupError as error:
+            self._session.halt(error)
+            return Response.error(400, str(error))
+        except Failure as failure:
+            if failure.kind in ("disconnected", "unreachable"):
+                raise
+            return refusal(STATUS_BY_KIND.get(failure.kind, 400), str(failure), failure.retry_after)
+        return Response.json(reply)
+
+    async def _from_record(self, request: Request) -> Json:
+        assert request.envelope
+        link, _ = await self._trial.network.open(self._address)
+        return await link.call(AGENT, self._body, request.envelope)
+
+    async def _from_script(self) -> Json:
+        script = Script(self._session)
+        message = await script.reply(self._conversation())
+        self._gave_up = script.gave_up
+        return self._format.write(message, str(self._body.get("model", "scripted")))
+
+    def _conversation(self) -> Conversation:
+        try:
+            return self._format.read(self._body)
+        except (AttributeError, LookupError, TypeError) as error:
+            raise Failure("invalid", f"This is no {self._api.title} request: {describe(error)}") from None
+
+    def _earlier_turns(self) -> list[TurnEvent]:
+        """Since the user's latest message."""
+        recent = takewhile(lambda event: event.type != "message", reversed(self._trial.events))
+        return [event for event in recent if isinstance(event, TurnEvent) and event.agent == AGENT][::-1]
+
+    def _record(self, delivery: Delivery) -> None:
+        """A reply that a fault lost was paid for too, and a replay must have it to lose again."""
+        trial, event = self._trial, delivery.event
+        event.result = delivery.served or event.result
+        used = trial.setup.model.usage(delivery.served or self._reader.reply(), self._api.name)
+        event.usage = _sum(event.usage, used)
+        if not delivery.failure:
+            said = self._api.read(delivery.result)
+            event.cut_off = said.cut_off
+            turn = TurnEvent(at_ms=event.at_ms, ms=event.ms, agent=AGENT, told=self._told(), gave_up=self._gave_up)
+            turn.calls, turn.answer = [call.name for call in said.calls], None if said.calls else said.text
+            trial.record(turn)
+        try:
+            trial.check_tokens()
+        except GaveUp as reason:
+            self._session.halt(reason)
+
+    def _told(self) -> list[str]:
+        if not (earlier := self._earlier_turns()) or not (count := len(earlier[-1].calls)):
+            return []
+        try:
+            texts = list(self._conversation().results.values())[-count:]
+        except Failure:
+            return []
+        # Not clipped, as that could leave half of a secret.
+        return [text if len(text) <= MAX_TOLD_CHARS else f"[{len(text):,} characters]" for text in texts]
+
+
+async def _timed(response: Response, seconds: float, attempt: Attempt) -> AsyncGenerator[bytes]:
+    """A stream that stalls by itself can't be asked for again, but it is the provider's trouble too."""
+    async with aclosing(response.chunks()) as chunks:
+        while True:
+            try:
+                async with asyncio.timeout(seconds):
+                    chunk = await anext(chunks, None)
+            except TimeoutError:
+                error = f"the stream was silent for {seconds:g} s"
+                attempt.waited = attempt.waited or Wait(errors=1, ms=0, failure="timeout", error=error)
+                raise Failure("timeout", error) from None
+            if chunk is None:
+                return
+            yield chunk
+
+
+async def _one_by_one(events: Iterable[bytes]) -> AsyncGenerator[bytes]:
+    for event in events:
+        yield event
+
+
+def _sum(one: Usage | None, other: Usage | None) -> Usage | None:
+    if not (one and other):
+        return one or other
+    cost = None if one.cost_usd is None or other.cost_usd is None else one.cost_usd + other.cost_usd
+    return Usage(tokens_in=one.tokens_in + other.tokens_in, tokens_out=one.tokens_out + other.tokens_out, cost_usd=cost)

@@ -1,0 +1,1 @@
+"""The expressions and templates that config may hold, and the limits on what they can do."""

@@ -1,0 +1,1 @@
+"""A trial in progress: its state, the agent loop, and each call with its attempts."""

@@ -1,0 +1,84 @@
+"""A call's bookkeeping, for our agent loop, the model, discovery and the proxy alike."""
+
+import secrets
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure
+from windtunnel.core.events import Attempt, CallEvent, Wait
+from windtunnel.core.faults.wire import Wire
+from windtunnel.core.link import Address
+from windtunnel.core.operation import Operation
+from windtunnel.core.patience import Patience
+from windtunnel.core.trial.state import Trial
+
+T = TypeVar("T")
+
+
+def begin_call(trial: Trial, address: Address, name: str, arguments: Json, number: int | None = None) -> CallEvent:
+    """The event is on the record from the start, so that a call cut off by the trial's limit is there too."""
+    event = CallEvent(
+        id=secrets.token_hex(6),
+        at_ms=trial.now(),
+        role=address.role,
+        service=address.name,
+        operation=name,
+        number=number or trial.next_call(address.role, f"{address.name}.{name}"),
+        arguments=arguments,
+        failure="timeout",
+        error="the trial ended before the call did",
+    )
+    return trial.record(event)
+
+
+@contextmanager
+def recording_call(trial: Trial, event: CallEvent) -> Iterator[None]:
+    """Note on the event how the block ends: well, or with a Failure."""
+    try:
+        yield
+        event.failure = event.error = None
+    except Failure as failure:
+        event.failure, event.error = failure.kind, str(failure)
+        raise
+    finally:
+        event.ms = trial.since(event.at_ms)
+
+
+@contextmanager
+def recording_attempt(trial: Trial, event: CallEvent, wire: Wire) -> Iterator[Attempt]:
+    """Add an attempt to the call, and note on it how the block ends and what crossed the wire."""
+    attempt = Attempt(number=trial.next_attempt(event), at_ms=trial.now())
+    event.attempts.append(attempt)
+    try:
+        yield attempt
+    except Failure as failure:
+        attempt.failure, attempt.error = failure.kind, str(failure)
+        raise
+    finally:
+        attempt.ms, attempt.messages, attempt.bytes = trial.since(attempt.at_ms), wire.messages, wire.bytes
+        attempt.accepted = wire.accepted
+
+
+def watch_write(event: CallEvent, operation: Operation, *, keeps_ledger: bool) -> None:
+    """Mark a call as a write of which we are the only witness, if it is one."""
+    event.writes = operation.writes and event.role == "service" and not keeps_ledger
+    event.idempotent = event.writes and operation.idempotent
+
+
+async def patiently(trial: Trial, attempt: Attempt, patience: Patience, send: Callable[[], Awaitable[T]]) -> T:
+    """Send a request to a model. Waits for its provider are noted on the attempt, and stop the trial's clock."""
+    began = trial.now()
+
+    def on_failure(failure: Failure, pause: float) -> None:
+        errors, ms = attempt.waited.errors + 1 if attempt.waited else 1, trial.since(began) + pause * 1000
+        attempt.waited = Wait(errors=errors, ms=ms, failure=failure.kind, error=str(failure))
+        trial.note_wait(began, began + ms + patience.timeout * 1000)  # The next request may fail too.
+
+    try:
+        return await patience.ask(send, on_failure)
+    finally:
+        if attempt.waited:
+            attempt.waited.ms = round(min(attempt.waited.ms, trial.since(began)), 3)
+            trial.note_wait(began, began + attempt.waited.ms)

@@ -1,0 +1,226 @@
+"""Making one call: its attempts, the faults that strike them, the recovery between them, and its event."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import TypeVar
+
+from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure, GaveUp, suggestion
+from windtunnel.core.events import Attempt, CallEvent, ConnectEvent
+from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, Unreachable
+from windtunnel.core.faults.rules import Site
+from windtunnel.core.faults.wire import Wire, carrying
+from windtunnel.core.link import Address, Envelope, Link
+from windtunnel.core.operation import Operation
+from windtunnel.core.planner import Result
+from windtunnel.core.tool_rules import OperationsView
+from windtunnel.core.trial.attempts import begin_call, patiently, recording_attempt, recording_call, watch_write
+from windtunnel.core.trial.lookups import has_moved
+from windtunnel.core.trial.state import Trial
+
+T = TypeVar("T")
+
+
+@dataclass
+class Peer:
+    """A service as one trial knows it."""
+
+    address: Address
+    operations: Mapping[str, Operation]
+    look_up: Callable[[], Awaitable[Address | None]] | None = None
+    """Asks discovery for the address again."""
+    rewrite: Callable[[CallEvent, Json], Json] | None = None
+    """Applied to each result, for faults in what a registry says."""
+    instructions: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.address.name
+
+
+async def connect(
+    trial: Trial, address: Address, look_up: Callable[[], Awaitable[Address | None]] | None = None
+) -> Peer:
+    """Learn a service's operations, or raise `GaveUp`."""
+    peer = Peer(address, {}, look_up)
+
+    async def attempt() -> None:
+        event = ConnectEvent(at_ms=trial.now(), ms=0, service=peer.name)
+        if not trial.network.is_open(peer.address):
+            trial.record(event)
+        try:
+            link, operations = await trial.network.open(peer.address)
+            peer.operations, peer.instructions = _offered(peer.address, operations), link.instructions
+        except Failure as failure:
+            event.error = str(failure)
+            raise
+        finally:
+            event.ms = trial.since(event.at_ms)
+
+    try:
+        await _with_recovery(trial, peer, attempt, ("connect", peer.name), repeatable=True)
+    except Failure as failure:
+        raise GaveUp(f"could not connect to {peer.name}: {failure}") from None
+    return peer
+
+
+def _offered(address: Address, operations: Mapping[str, Operation]) -> Mapping[str, Operation]:
+    rules = address.rules
+    return OperationsView(operations, lambda each: each if rules.offers(each.name) else None) if rules else operations
+
+
+async def make_call(trial: Trial, peer: Peer, name: str, arguments: Json, *, number: int | None = None) -> Result:
+    """Call an operation under the run's recovery.
+
+    Pass `number` when forwarding a call, so that it keeps the number that its faults are hashed on.
+    """
+    event = begin_call(trial, peer.address, name, arguments, number)
+    return await finish_call(trial, peer, event, arguments)
+
+
+async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Json) -> Result:
+    async def attempt(operation: Operation) -> Result:
+        wire = Wire()
+        return Result(await attempt_call(trial, peer.address, operation, event, arguments, wire), reply=wire.reply)
+
+    try:
+        with recording_call(trial, event):
+            if (operation := peer.operations.get(event.operation)) is None:
+                raise Failure("invalid", f"there is no such operation. {suggestion(event.operation, peer.operations)}")
+            operation.check_arguments(arguments)
+            result = await _with_recovery(
+                trial,
+                peer,
+                lambda: attempt(operation),
+                (event.target, event.number),
+                repeatable=peer.address.hosted or operation.takes_key or operation.idempotent or not operation.writes,
+                attempts=event.attempts,
+            )
+    except Failure as failure:
+        verb = "refused" if failure.kind == "refused" else "failed"
+        tries = f" after {len(event.attempts)} attempts" if len(event.attempts) > 1 else ""
+        return Result(failure=Failure(failure.kind, f"{event.target} {verb}{tries}: {failure}"))
+    if peer.rewrite:
+        result = Result(peer.rewrite(event, result.value))
+    event.result = result.value
+    return result
+
+
+async def _with_recovery(
+    trial: Trial,
+    peer: Peer,
+    attempt: Callable[[], Awaitable[T]],
+    key: tuple[object, ...],
+    *,
+    repeatable: bool,
+    attempts: Sequence[Attempt] = (),
+) -> T:
+    recovery = trial.setup.recovery
+    for tries in count(1):
+        try:
+            return await attempt()
+        except Failure as failure:
+            pause = recovery.pause(failure, tries, trial.jitter(*key, tries), repeatable=repeatable)
+            if pause is None:
+                raise
+        if attempts:
+            attempts[-1].backoff_ms = round(pause * 1000, 3)
+        await asyncio.sleep(pause)
+        if recovery.look_up_again and peer.look_up:
+            peer.address = await peer.look_up() or peer.address
+    raise AssertionError("unreachable")
+
+
+async def attempt_call(
+    trial: Trial, address: Address, operation: Operation, event: CallEvent, arguments: Json, wire: Wire
+) -> Json:
+    """One attempt, with whatever fault strikes it."""
+    with recording_attempt(trial, event, wire) as attempt:
+        link, _ = await trial.network.open(address)
+        timeout = _timeout(trial, address, link)
+        watch_write(event, operation, keeps_ledger=link.keeps_ledger)
+        wire.accepts = address.transport.accepts or wire.accepts
+        wire.injection = inject(trial, address, operation, event, timeout)
+        patience = None if wire.injection.request or wire.injection.reply else address.patience
+        try:
+            async with _time_for_attempt(trial, address, timeout, is_timed=not patience or bool(wire.injection.delay)):
+                if wire.injection.delay:
+                    await asyncio.sleep(wire.injection.delay)
+                envelope = envelope_for(trial, address, event, attempt, wire.injection)
+                if operation.takes_key:
+                    attempt.key = _third_partys_key(envelope, operation)
+                    arguments = with_key(operation, arguments, wire, attempt.key)
+                send = partial(link.call, event.operation, arguments, envelope)
+                with carrying(wire):
+                    value = await (patiently(trial, attempt, patience, send) if patience else send())
+        except TimeoutError:
+            raise Failure("timeout", f"no reply in {timeout:g} s") from None
+        except Failure as failure:
+            wire.failed(failure)
+            raise
+        wire.accepted = True
+        operation.check_result(value)
+    return value
+
+
+def _time_for_attempt(
+    trial: Trial, address: Address, seconds: float, *, is_timed: bool
+) -> AbstractAsyncContextManager[object]:
+    """Patience times each of its requests itself. A model or an agent gets more time for each wait for the provider."""
+    if not is_timed:
+        return nullcontext()
+    return trial.timeout(seconds) if address.patience or address.is_agent else asyncio.timeout(seconds)
+
+
+def _timeout(trial: Trial, address: Address, link: Link) -> float:
+    recovery, is_their_agent = trial.setup.recovery, address.transport.reaches_agents and not link.keeps_ledger
+    return address.timeout or (recovery.timeout_for_agents() if is_their_agent else recovery.timeout)
+
+
+def inject(trial: Trial, address: Address, operation: Operation, event: CallEvent, timeout: float) -> Injection:
+    """Decide and record the faults of the call's latest attempt, and return what they do to it."""
+    if has_moved(trial, address):
+        return Injection(request=Unreachable())
+    if not trial.faults.rules:
+        return NO_FAULT
+    site = Site(event.service, event.operation, event.role, event.number, event.attempts[-1].number)
+    injection = NO_FAULT
+    for fault in trial.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
+        injection |= fault.injection(timeout)
+    return injection
+
+
+def _third_partys_key(envelope: Envelope, operation: Operation) -> str | None:
+    """A UUID, which every server takes. Where one is required and recovery sends none, each attempt has a new one."""
+    if envelope.key:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, envelope.key))
+    return str(uuid.uuid4()) if operation.needs_key else None
+
+
+def with_key(operation: Operation, arguments: Json, wire: Wire, key: str | None) -> Json:
+    """Put the key where the operation takes it, and return the arguments to send."""
+    if key and operation.key_header:
+        wire.headers[operation.key_header] = key
+    return arguments | {operation.key_argument: key} if key and operation.key_argument else arguments
+
+
+def envelope_for(trial: Trial, address: Address, event: CallEvent, attempt: Attempt, injection: Injection) -> Envelope:
+    delay, crash = injection.server_delay, isinstance(injection.request, Kill)
+    envelope = Envelope(trial=trial.token, call=event.id, started=trial.started, delay=delay, crash=crash)
+    if trial.setup.recovery.writes == "once":
+        # A served agent numbers its calls afresh for each call that it answers.
+        within = trial.answering.call if trial.answering else ""
+        envelope.key = f"{trial.token}/{within}/{event.role}/{event.target}/{event.number}"
+    if address.is_agent:
+        envelope.inputs = dict(trial.inputs) or None
+    if address.role == "model" or (address.hosted and address.is_agent):
+        envelope.case, envelope.repeat = trial.case, trial.repeat
+        envelope.number, envelope.attempt = event.number, attempt.number
+    if address.hosted and address.is_agent and trial.faults is not trial.setup.faults:
+        envelope.faults = trial.faults.model_dump(exclude_defaults=True)
+    return envelope

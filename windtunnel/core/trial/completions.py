@@ -1,0 +1,31 @@
+"""A language model as a service: consulting it is a call like any other, with faults, recovery and an event."""
+
+from functools import lru_cache
+
+from windtunnel.core.base import Json
+from windtunnel.core.operation import Operation
+from windtunnel.core.planner import Result
+from windtunnel.core.trial.attempts import begin_call
+from windtunnel.core.trial.calls import Peer, finish_call
+from windtunnel.core.trial.state import Trial
+
+
+@lru_cache(maxsize=256)
+def model_operation(agent: str) -> Operation:
+    """Each agent's turns are numbered apart, so that a discovery phase does not shift the main agent's faults.
+
+    The shape of a reply depends on the API, so the link checks it.
+    """
+    return Operation("model", agent, "", {"type": "object"}, {"type": "object"}, writes=False)
+
+
+async def consult(trial: Trial, agent: str, request: Json) -> Result:
+    address = trial.setup.model.endpoint()
+    assert address, "this planner has no endpoint to consult"
+    operation = model_operation(agent + trial.scope)
+    event = begin_call(trial, address, operation.name, None)
+    result = await finish_call(trial, Peer(address, {operation.name: operation}), event, request)
+    event.usage = trial.setup.model.usage(result.value)
+    event.cut_off = None if result.failure else trial.setup.model.cut_off(result.value)
+    trial.check_tokens()
+    return result

@@ -1,0 +1,1 @@
+"""Loading and running the user's own Python code."""
