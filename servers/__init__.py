@@ -1,1 +1,1 @@
-"""Everything that listens. A service is typed functions (`service.py`); a front serves it over a protocol."""
+"""Everything that listens. A service is typed functions, and a front serves it over a protocol."""

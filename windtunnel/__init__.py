@@ -11,24 +11,38 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from windtunnel.api import compare, load, rescore, run, run_async
-    from windtunnel.core.errors import Failure, NotTrusted, Refusal, SetupError
-    from windtunnel.core.planner import Answer, Call, Planner, Result, Task
-    from windtunnel.core.service import Service
+    from windtunnel.core.architecture import Architecture, Requirements
+    from windtunnel.core.base import Component, Json
+    from windtunnel.core.check import Check, Evidence, Verdict
+    from windtunnel.core.errors import Failure, GaveUp, NotTrusted, Refusal, SetupError
+    from windtunnel.core.link import Envelope, Link
+    from windtunnel.core.operation import Operation
+    from windtunnel.core.planner import Answer, Call, Planner, Result, Task, Turns
+    from windtunnel.core.service import Handler, Service
+    from windtunnel.core.trial.state import Trial
     from windtunnel.runner.results.records import Caveat, TrialRecord
     from windtunnel.runner.study_results import Results, Run
 
 __all__ = [
-    "Answer", "Call", "Caveat", "Failure", "NotTrusted", "Planner", "Refusal", "Result", "Results", "Run", "Service",
-    "SetupError", "Task", "TrialRecord", "compare", "load", "rescore", "run", "run_async",
+    "Answer", "Architecture", "Call", "Caveat", "Check", "Component", "Envelope", "Evidence", "Failure", "GaveUp",
+    "Handler", "Json", "Link", "NotTrusted", "Operation", "Planner", "Refusal", "Requirements", "Result", "Results",
+    "Run", "Service", "SetupError", "Task", "Trial", "TrialRecord", "Turns", "Verdict", "compare", "load", "rescore",
+    "run", "run_async",
 ]  # fmt: skip
 
 _HOMES = {
     "api": ("compare", "load", "rescore", "run", "run_async"),
-    "core.errors": ("Failure", "NotTrusted", "Refusal", "SetupError"),
-    "core.planner": ("Answer", "Call", "Planner", "Result", "Task"),
-    "core.service": ("Service",),
-    "runner.study_results": ("Results", "Run"),
+    "core.architecture": ("Architecture", "Requirements"),
+    "core.base": ("Component", "Json"),
+    "core.check": ("Check", "Evidence", "Verdict"),
+    "core.errors": ("Failure", "GaveUp", "NotTrusted", "Refusal", "SetupError"),
+    "core.link": ("Envelope", "Link"),
+    "core.operation": ("Operation",),
+    "core.planner": ("Answer", "Call", "Planner", "Result", "Task", "Turns"),
+    "core.service": ("Handler", "Service"),
+    "core.trial.state": ("Trial",),
     "runner.results.records": ("Caveat", "TrialRecord"),
+    "runner.study_results": ("Results", "Run"),
 }
 
 

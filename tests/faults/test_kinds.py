@@ -63,7 +63,7 @@ def test_safe_does_the_work_once_whatever_the_fault(run, protocol):
 @pytest.mark.parametrize("protocol", ["mcp", "mcp-stdio", "a2a"])
 def test_crash_really_kills_the_process(run, write, protocol):
     source = (
-        "import os\nfrom servers.service import Service\nservice = Service('x')\n"
+        "import os\nfrom windtunnel import Service\nservice = Service('x')\n"
         "@service.operation()\ndef pid() -> int:\n    return os.getpid()\n"
     )
     scenario = {

@@ -1,5 +1,6 @@
 """The Python API, as a guest in someone else's program."""
 
+import ast
 import asyncio
 import logging
 import os
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import hydra
@@ -143,4 +145,14 @@ def test_importing_the_package_or_its_plugin_imports_nothing_else():
     code = "import sys, pytest; old = {*sys.modules}; import windtunnel.pytest_plugin; print(*{*sys.modules} - old)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert set(imported.split()) == {"windtunnel", "windtunnel.pytest_plugin"}
-    assert [getattr(windtunnel, name).__name__ for name in dir(windtunnel)] == sorted(windtunnel.__all__)
+
+
+def test_every_interface_is_exported_and_type_checkers_are_told_the_same():
+    extended = "Answer Architecture Call Check Component Envelope Evidence Failure GaveUp Handler Json Link Operation "
+    extended += "Planner Refusal Requirements Result Service Task Trial Turns Verdict"
+    assert set(extended.split()) <= set(dir(windtunnel))
+
+    tree = ast.parse(Path(windtunnel.__file__).read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.col_offset]
+    declared = {each.name: getattr(import_module(node.module), each.name) for node in imports for each in node.names}
+    assert {name: getattr(windtunnel, name) for name in windtunnel.__all__} == declared

@@ -18,8 +18,8 @@ PROJECT = {
     "servers/stock.py": "PENS = 7",
     "shop.py": """
 from components.prices import PEN
-from servers.service import Service
 from servers.stock import PENS
+from windtunnel import Service
 
 service = Service("Sells pens.")
 
@@ -28,12 +28,10 @@ def worth() -> str:
     return str(PEN * PENS)
 """,
     "checks.py": """
-import windtunnel
-from components.contracts import Answer
 from components.prices import PEN
 
 def check(facts):
-    return Answer is windtunnel.Answer and facts["answer"] == f"Worth {7 * PEN}"
+    return facts["answer"] == f"Worth {7 * PEN}"
 """,
     "shop.windtunnel.yaml": """
 servers: {shop: {python: shop.py}}

@@ -124,7 +124,7 @@ def test_a_check_or_planner_that_breaks_makes_the_trial_an_error(run, write, use
 def test_a_planner_or_check_that_changes_its_data_changes_no_other_trial(run, write):
     write(
         "mine.py",
-        "from components.contracts import Answer\n"
+        "from windtunnel import Answer\n"
         "async def turns(task): yield Answer(task.inputs['todo'].pop())\n"
         "def check(facts): return facts['answer'] == facts['inputs']['todo'].pop() == 2\n",
     )

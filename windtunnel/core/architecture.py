@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import ClassVar
 
 from windtunnel.core.base import Component, Json
 from windtunnel.core.faults.kinds import LookUp
@@ -46,9 +45,6 @@ class Requirements:
 class Architecture(Component, ABC):
     """Gets a trial from its request to an answer."""
 
-    needs: ClassVar[frozenset[str]] = frozenset()
-    """The first release's form of `requirements`: any of `registry`, `mdns`, `agent` and `gateway`."""
-
     @abstractmethod
     async def solve(self, trial: Trial) -> Json:
         """Return the answer, or raise `GaveUp`."""
@@ -62,14 +58,7 @@ class Architecture(Component, ABC):
         return self
 
     def requirements(self) -> Requirements:
-        look_ups: set[LookUp] = {"address", "listing", "entry"} if self.needs & {"registry", "mdns"} else {"address"}
-        return Requirements(
-            registry="registry" in self.needs,
-            adverts="mdns" in self.needs,
-            proxy="gateway" in self.needs,
-            workflow="agent" in self.needs,
-            look_ups=frozenset(look_ups | {"mdns"} if "mdns" in self.needs else look_ups),
-        )
+        return Requirements()
 
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
         """Each reason why a run with this set-up would measure nothing."""

@@ -65,11 +65,6 @@ class Task:
     memory: dict[str, Any] = field(default_factory=dict)
     """Whatever the planner put here when it answered the previous message."""
 
-    @property
-    def brief(self) -> Prompt:
-        """The first release's name for `prompt`."""
-        return self.prompt
-
     def with_server_instructions(self, instructions: str) -> str:
         """A system prompt: the instructions, and then each server's own."""
         theirs = (f"Instructions from the server {name}:\n{text}" for name, text in self.server_instructions.items())

@@ -1,20 +1,17 @@
 """Loading the user's own Python files, named from YAML as `file.py` or `file.py:name`."""
 
 import hashlib
-import importlib.util
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from windtunnel.core.errors import SetupError, describe, suggestion
 
-_PACKAGE = Path(__file__).parents[2]
 _loaded: ContextVar[dict[Path, ModuleType]] = ContextVar("user_files", default={})  # noqa: B039 (a server's own)
 _folders: set[Path] = set()
 """Where such files find the user's other modules."""
@@ -42,16 +39,6 @@ def _forget_neighbours() -> None:
     _callers.clear()
 
 
-class _ReleasedPaths:
-    """Finds the first release's two modules when the user's own `components` or `servers` package hides them."""
-
-    @staticmethod
-    def find_spec(name: str, *_: object) -> ModuleSpec | None:
-        if name not in ("components.contracts", "servers.service"):
-            return None
-        return importlib.util.spec_from_file_location(name, _PACKAGE / f"{name.replace('.', '/')}.py")
-
-
 def _run(path: Path) -> ModuleType:
     if not path.is_file():
         raise SetupError(f"There is no Python file at {path}.")
@@ -60,8 +47,6 @@ def _run(path: Path) -> ModuleType:
     # Last, so that it can import its neighbours and the project's packages, and they can't shadow anything.
     folders = [path.parent, Path.cwd()]
     sys.path += [each for each in dict.fromkeys(map(str, folders)) if each not in sys.path]
-    if _ReleasedPaths not in sys.meta_path:
-        sys.meta_path.append(_ReleasedPaths)
     if not _folders:
         _callers.update(sys.modules)
     _folders.update(folders)
@@ -79,7 +64,7 @@ def _is_users(name: str) -> bool:
     top = name.partition(".")[0]
     found = getattr(sys.modules.get(top), "__spec__", None)
     places = (found.submodule_search_locations or [found.origin or ""]) if found else []
-    return top != _PACKAGE.name and any(Path(place).parent in _folders for place in places)
+    return top != "windtunnel" and any(Path(place).parent in _folders for place in places)
 
 
 def path_of(reference: str) -> Path:
