@@ -73,9 +73,9 @@ def preload(*modules: str) -> None:
 
 
 @cache
-def scratch_folder() -> str:
+def scratch_folder(parent: str | None = None) -> str:
     """A temporary folder that the supervisor removes when this process ends, even if it is killed."""
-    folder = tempfile.mkdtemp(prefix="windtunnel-")
+    folder = tempfile.mkdtemp(prefix="windtunnel-", dir=parent)
     _send((), b"", [], scratch=folder)
     return folder
 
