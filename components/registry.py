@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from windtunnel.components.protocols import HOSTABLE, MCP, SSE
 from windtunnel.core.base import Json
 from windtunnel.core.link import Transport
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 
 REMOTE_TYPES = {"streamable-http": MCP, "sse": SSE}
 """By the names that the official registry's API has for them."""

@@ -12,12 +12,12 @@ from windtunnel.components.checks.builtin import BuiltinCheck
 from windtunnel.components.checks.judge import Judge, JudgeCheck, JudgedClaim
 from windtunnel.components.planners.llm import LLM
 from windtunnel.components.simulated_user import SimulatedUser
-from windtunnel.core import risk
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import suggestion
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import Expression, as_template, names_in
-from windtunnel.core.prompt import Prompt, Step, check_plan, require_names
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.prompt import Prompt, Step, check_plan, require_names
 
 FACTS = frozenset({"answer", "status", "effects", "calls", "transcript", "request", "inputs", "expect", "trial"})
 

@@ -9,12 +9,12 @@ from pydantic import BeforeValidator
 from windtunnel.components.models.apis import APIS
 from windtunnel.components.planners.llm import LLM
 from windtunnel.core.base import Json
-from windtunnel.core.conversation import Message
 from windtunnel.core.errors import Failure
 from windtunnel.core.events import Usage
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope, Link
 from windtunnel.core.network import Network
+from windtunnel.core.planner import Message
 from windtunnel.core.text import without_thinking
 
 

@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 
 from windtunnel.components.side_model import SideModel, SideReply, ask
 from windtunnel.core.base import Component, Json
-from windtunnel.core.conversation import Message
 from windtunnel.core.expressions.templates import TextTemplate, render
 from windtunnel.core.network import Network
-from windtunnel.core.prompt import require_names
+from windtunnel.core.planner import Message
+from windtunnel.core.settings.prompt import require_names
 from windtunnel.core.text import as_text
 
 ROLE = """\

@@ -10,8 +10,8 @@ from windtunnel.components.scenario import Case, Scenario
 from windtunnel.core.architecture import Architecture
 from windtunnel.core.base import Component, one_of
 from windtunnel.core.link import Transport
-from windtunnel.core.prompt import Prompt
-from windtunnel.core.setup import Setup
+from windtunnel.core.settings.prompt import Prompt
+from windtunnel.core.trial.setup import Setup
 
 
 class Protocol(Component):

@@ -13,7 +13,7 @@ from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import LOOPBACK, Address
 from windtunnel.core.network import START_SECONDS, Directory, Network
 from windtunnel.core.operation import Operation
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.listening import run_host, url_of
 from windtunnel.servers.hosting.process import Child

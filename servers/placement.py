@@ -20,8 +20,8 @@ from windtunnel.core.link import LOOPBACK, Address, Transport
 from windtunnel.core.network import Directory
 from windtunnel.core.operation import Operation
 from windtunnel.core.service import Service
-from windtunnel.core.setup import Server
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings.server import Server
+from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.usercode import userfile
 from windtunnel.servers.hosting import agents, catalog
 from windtunnel.servers.hosting.host import Host, Hosting, Public
@@ -142,7 +142,7 @@ class Placement:
         self, name: str, build: Callable[[], Service], role: Role, rules: ToolRules | None = None
     ) -> Address:
         (outer, *inner), recovery = self.setup.protocol.transports(), self.setup.recovery
-        model = self.setup.model.endpoint() if self._service(name, role, build).is_agent else None
+        model = self.setup.model_endpoint() if self._service(name, role, build).is_agent else None
         timeout = recovery.timeout + (self._budget(model.timeout or recovery.timeout) if model else 0)
         if not inner:
             return self._host(name, build, outer, role, timeout, rules=rules, is_listed=True)

@@ -7,8 +7,8 @@ import yaml
 from pydantic import BaseModel
 from rapidfuzz import fuzz, process, utils
 
+from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.errors import suggestion
-from windtunnel.core.retrieval.keywords import relevance
 from windtunnel.core.service import Refusal, Service
 
 MAX_MATCHES = 5

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from windtunnel.core.check import Check, Evidence, Verdict
     from windtunnel.core.errors import Failure, GaveUp, NotTrusted, Refusal, SetupError
     from windtunnel.core.link import Envelope, Link
+    from windtunnel.core.model import LanguageModel
     from windtunnel.core.operation import Operation
     from windtunnel.core.planner import Answer, Call, Planner, Result, Task, Turns
     from windtunnel.core.service import Handler, Service
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer", "Architecture", "Call", "Caveat", "Check", "Component", "Envelope", "Evidence", "Failure", "GaveUp",
-    "Handler", "Json", "Link", "NotTrusted", "Operation", "Planner", "Refusal", "Requirements", "Result", "Results",
-    "Run", "Service", "SetupError", "Task", "Trial", "TrialRecord", "Turns", "Verdict", "compare", "load", "rescore",
-    "run", "run_async",
+    "Handler", "Json", "LanguageModel", "Link", "NotTrusted", "Operation", "Planner", "Refusal", "Requirements",
+    "Result", "Results", "Run", "Service", "SetupError", "Task", "Trial", "TrialRecord", "Turns", "Verdict", "compare",
+    "load", "rescore", "run", "run_async",
 ]  # fmt: skip
 
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "core.check": ("Check", "Evidence", "Verdict"),
     "core.errors": ("Failure", "GaveUp", "NotTrusted", "Refusal", "SetupError"),
     "core.link": ("Envelope", "Link"),
+    "core.model": ("LanguageModel",),
     "core.operation": ("Operation",),
     "core.planner": ("Answer", "Call", "Planner", "Result", "Task", "Turns"),
     "core.service": ("Handler", "Service"),

@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from windtunnel.core.retrieval.routing import route
+from windtunnel.components.retrieval.routing import route
 from windtunnel.servers.domains.hotel.concierge import service
 
 data = Path(sys.argv[1], "data")

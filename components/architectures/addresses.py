@@ -10,7 +10,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address
 from windtunnel.core.network import Directory
-from windtunnel.core.setup import Setup, is_service_name
+from windtunnel.core.trial.setup import Setup, is_service_name
 
 Consent: TypeAlias = Literal["started", "all"] | list[str]
 
@@ -58,5 +58,5 @@ class Addresses:
 
     def _consents(self, listed: str) -> bool:
         consent = ("started" if self.is_official else "all") if self.consent is None else self.consent
-        is_ours = bool(self.directory.registry and self.directory.registry.hosted)
-        return is_ours or consent == "all" or (isinstance(consent, list) and listed in consent)
+        is_hosted = bool(self.directory.registry and self.directory.registry.hosted)
+        return is_hosted or consent == "all" or (isinstance(consent, list) and listed in consent)

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from windtunnel.components.architectures.deployed import Deployed
 from windtunnel.components.architectures.skills import skill_for
-from windtunnel.core import risk
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp
-from windtunnel.core.setup import Server
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.calls import connect, make_call
 from windtunnel.core.trial.state import Trial
 

@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from windtunnel.components.architectures.outside import OutsideAgent, ProxiedTrial
 from windtunnel.components.architectures.skills import skill_for
 from windtunnel.components.protocols import A2A
-from windtunnel.core import risk
 from windtunnel.core.architecture import Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
@@ -18,8 +17,10 @@ from windtunnel.core.expressions.templates import ExpressionError, Template, ren
 from windtunnel.core.faults.http import as_failure
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Directory
-from windtunnel.core.setup import Server, Setup
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.server import Server
 from windtunnel.core.text import as_text, clip, json_or_text, printable
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 MAX_ERROR_CHARS = 16_000

@@ -13,11 +13,11 @@ from windtunnel.core.trial.state import Trial
 
 @contextmanager
 def discovering(trial: Trial, mechanism: str) -> Iterator[DiscoveryEvent]:
-    event = trial.record(DiscoveryEvent(at_ms=trial.now(), mechanism=mechanism))
+    event = trial.log.add(DiscoveryEvent(at_ms=trial.clock.now(), mechanism=mechanism))
     try:
         yield event
     finally:
-        event.ms = trial.since(event.at_ms)
+        event.ms = trial.clock.since(event.at_ms)
 
 
 async def found_once(trial: Trial, discover: Callable[[Trial], Awaitable[list[Peer]]]) -> list[Peer]:

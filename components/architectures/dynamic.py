@@ -6,18 +6,18 @@ from typing import Annotated, ClassVar
 from windtunnel.components.architectures.addresses import Addresses, Consent
 from windtunnel.components.architectures.discovery import connect_to_found, discovering, found_once
 from windtunnel.components.registry import entries_in, remotes_in
-from windtunnel.core import risk
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Count, Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.events import CallEvent
 from windtunnel.core.link import Address
-from windtunnel.core.prompt import Prompt, Step
-from windtunnel.core.setup import Setup
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.prompt import Prompt, Step
 from windtunnel.core.text import embedded_json
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer, connect, make_call
 from windtunnel.core.trial.lookups import as_looked_up, look_up_fails
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 

@@ -14,7 +14,6 @@ from pydantic import Field
 
 from windtunnel.components.architectures.outside import OutsideAgent, ProxiedTrial
 from windtunnel.components.planners.llm import LLM
-from windtunnel.core import risk
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, SetupError, suggestion
 from windtunnel.core.expressions.placeholders import fill
@@ -22,10 +21,11 @@ from windtunnel.core.expressions.templates import render
 from windtunnel.core.network import Directory
 from windtunnel.core.planner import Task
 from windtunnel.core.proxy import Program
-from windtunnel.core.setup import Setup
+from windtunnel.core.settings import risk
 from windtunnel.core.text import as_text
 from windtunnel.core.trial.calls import Peer
 from windtunnel.core.trial.completions import consult
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 MAX_ANSWER_BYTES = 2**20
@@ -64,7 +64,7 @@ class External(OutsideAgent):
             try:
                 return await self._answer(program, proxied)
             except asyncio.CancelledError:
-                if trial.now() < (limit := trial.setup.limits.seconds) * 1000:
+                if trial.clock.now() < (limit := trial.setup.limits.seconds) * 1000:
                     raise
                 program.kill()
                 await asyncio.wait([program.status], timeout=DRAIN_SECONDS)

@@ -6,17 +6,17 @@ from typing import Annotated, Literal
 from windtunnel.components.architectures.discovery import connect_to_found, discovering, found_once
 from windtunnel.components.protocols import A2A
 from windtunnel.components.protocols.lad.search import Found, Reach, Search
-from windtunnel.core import risk
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.events import DiscoveryEvent
 from windtunnel.core.faults.kinds import LookUp
 from windtunnel.core.link import Address
 from windtunnel.core.network import Directory
-from windtunnel.core.setup import Setup
+from windtunnel.core.settings import risk
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer
 from windtunnel.core.trial.lookups import as_looked_up, look_up_fails
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 

@@ -14,9 +14,9 @@ from windtunnel.core.events import FaultEvent
 from windtunnel.core.faults.blame import is_failing
 from windtunnel.core.network import Directory
 from windtunnel.core.proxy import Proxy, ProxySession
-from windtunnel.core.setup import Setup
 from windtunnel.core.text import clip, printable
 from windtunnel.core.trial.calls import Peer, connect
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 _AFTER_FRAMES = re.compile(r'^([ |]*)  File ".*\n(?:\1 .*\n)*\1([A-Za-z_].*)', re.MULTILINE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from windtunnel.core.expressions.filters import matching
+from windtunnel.components.expressions.filters import matching
 from windtunnel.core.operation import Operation
 from windtunnel.core.trial.state import Trial
 

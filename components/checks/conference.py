@@ -6,8 +6,8 @@ from functools import partial
 from typing import Self
 
 from windtunnel.components.checks.rule import Facts, Outcome, Rule
+from windtunnel.components.expressions.filters import km_to
 from windtunnel.core.base import Json
-from windtunnel.core.expressions.filters import km_to
 
 # The scenario's instructions state each of these limits, so change both together.
 OPENS, CLOSES = time(9), time(17)

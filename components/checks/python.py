@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import field_validator
 
-from windtunnel.core import risk
 from windtunnel.core.base import Json
 from windtunnel.core.check import Check, Evidence, Verdict
+from windtunnel.core.settings import risk
 from windtunnel.core.usercode import userfile
 
 

@@ -14,17 +14,18 @@ from windtunnel.components.models.failures import is_model_gone
 from windtunnel.components.models.playback import playback_address
 from windtunnel.components.models.prices import Prices, dollars, price_of
 from windtunnel.components.models.tools import Toolbox, toolbox
-from windtunnel.core import risk
 from windtunnel.core.base import Amount, Count, Json, Port, Seconds, one_of
 from windtunnel.core.errors import Failure, GaveUp, SetupError, suggestion
 from windtunnel.core.events import Event, Usage
 from windtunnel.core.expressions.templates import render
 from windtunnel.core.link import Address
+from windtunnel.core.model import LanguageModel
 from windtunnel.core.operation import Operation
 from windtunnel.core.patience import Patience
 from windtunnel.core.planner import Answer, Call, Planner, Result, Task, Turns
 from windtunnel.core.reply import Part
-from windtunnel.core.setup import secret_from
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.server import secret_from
 from windtunnel.core.text import as_text, clip
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ _NO_REPLY = {"timeout": "timed out", "disconnected": "was disconnected"}
 """Such a call may have been carried out, so the model is not told that it failed."""
 
 
-class LLM(Planner):
+class LLM(Planner, LanguageModel):
     name: str
     """What the endpoint calls the model."""
     api: Annotated[str, one_of(APIS)] = "chat"

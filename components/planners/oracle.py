@@ -2,7 +2,7 @@
 
 from windtunnel.components.planners.rules import Rules
 from windtunnel.core.errors import SetupError
-from windtunnel.core.prompt import Prompt
+from windtunnel.core.settings.prompt import Prompt
 
 
 class Oracle(Rules):

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import field_validator
 
-from windtunnel.core import risk
 from windtunnel.core.planner import Answer, Call, Planner, Task, Turns
+from windtunnel.core.settings import risk
 from windtunnel.core.usercode import userfile
 
 

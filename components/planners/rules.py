@@ -8,7 +8,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp
 from windtunnel.core.expressions.templates import evaluate, render
 from windtunnel.core.planner import Answer, Call, Planner, Result, Task, Turns
-from windtunnel.core.prompt import Step
+from windtunnel.core.settings.prompt import Step
 from windtunnel.core.text import as_text
 
 
@@ -60,7 +60,7 @@ class Rules(Planner):
 
 def _route(text: str, task: Task) -> Json:
     """The first use with a set of operations fits a classifier, which would stall the event loop."""
-    from windtunnel.core.retrieval.routing import route  # Other plans need not wait for NumPy and the embeddings.
+    from windtunnel.components.retrieval.routing import route  # Other plans need not wait for NumPy and the embeddings.
 
     skill = route(text, task.operations).sure
     return skill and task.names()["operations"][task.operations.index(skill)]

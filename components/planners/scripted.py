@@ -7,14 +7,15 @@ from pydantic import Field
 
 from windtunnel.components.planners.rules import Rules
 from windtunnel.components.protocols import LOCAL
-from windtunnel.core import risk
 from windtunnel.core.base import Json, Port
 from windtunnel.core.events import Usage
 from windtunnel.core.link import Address
+from windtunnel.core.model import Model
 from windtunnel.core.planner import Answer, Task, Turns
+from windtunnel.core.settings import risk
 
 
-class Scripted(Rules):
+class Scripted(Rules, Model):
     retries: int = Field(0, ge=0, strict=True)
     """How often it asks for a tool again after an error. At 0, any repeat is the agent's own."""
     listen: Annotated[Port | None, risk.LISTENS] = None
@@ -23,9 +24,9 @@ class Scripted(Rules):
     def describe(self) -> str:
         return "a scripted model that follows the plan, not a language model"
 
-    def endpoint(self, api: str | None = None) -> Address | None:
-        """Only for an outside agent, which the proxy answers itself. Our own loop follows the plan with no model."""
-        return Address("model", LOCAL, "local:scripted", "model") if api else None
+    def endpoint(self, api: str | None = None) -> Address:
+        """The proxy answers an outside agent itself. Our own loop follows the plan with no model."""
+        return Address("model", LOCAL, "local:scripted", "model")
 
     def proxy_port(self) -> int | None:
         return self.listen

@@ -2,7 +2,7 @@
 
 from windtunnel.components.protocols import acceptance
 from windtunnel.core.link import Transport
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 
 MCP = Transport(
     "mcp", f"{__name__}.mcp.link:McpLink", "MCP", front="mcp", path="/mcp", server_key="url", accepts=acceptance.of_mcp

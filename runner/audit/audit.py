@@ -15,7 +15,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.network import Directory, Network
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.runner.audit.arguments import made_up
 from windtunnel.runner.audit.examination import Examination
 from windtunnel.runner.audit.target import Target

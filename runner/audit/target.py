@@ -16,7 +16,7 @@ from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.state import new_token
 from windtunnel.runner.audit.files import read_files
 from windtunnel.runner.audit.snapshot import Snapshot, Source

@@ -65,7 +65,7 @@ async def _chat(config: RunConfig, page: socket.socket, agents: Mapping[str, soc
     async with Fleet(config.system(), ledger_file, agents) as fleet:
         for name, listener in agents.items():
             say(f"The agent {name} is at {url_of(listener)}, and advertised by mDNS.", "dim")
-        if not config.model.endpoint():
+        if not config.language_model:
             say("Aria runs on rules, not a language model. For general questions, add model=gpt-4o.", "dim")
         if key:
             say("The page is open to the network, unencrypted, for anyone who has the whole address.", "yellow")

@@ -15,7 +15,7 @@ from windtunnel.runner.execution.diagnosis.exploration import single_faults
 from windtunnel.runner.execution.runs.environment import check_before_starting
 from windtunnel.runner.execution.sweeps.layout import lay_out_run
 from windtunnel.runner.execution.sweeps.study import preloading
-from windtunnel.runner.execution.sweeps.sweep import finish
+from windtunnel.runner.execution.sweeps.sweep import run_and_compare
 from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap, Row, Verdict
 from windtunnel.runner.results.folder import new_folder
 from windtunnel.runner.results.wording import counted, listed
@@ -45,7 +45,7 @@ def explore(invocation: Invocation, *, fail_on_harm: bool = False) -> Results:
         check_before_starting(config)
         folder = lay_out_run(new_folder("explore"), job)
         with folder.locked():
-            results = finish(folder, {folder: config}, tracker, plan=single_faults)
+            results = run_and_compare(folder, {folder: config}, tracker, plan=single_faults)
     fault_map, summary = FaultMap.of(folder), results.runs[0].summary
     if fault_map and fault_map.rows:
         _show(results, fault_map)

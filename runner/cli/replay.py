@@ -53,7 +53,8 @@ def _find(folder: RunFolder, wanted: str) -> TrialRecord:
 
 async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Path, *, shrinking: bool) -> Exit:
     config, scrub = job.config, Scrubber([job.config])
-    config = config.model_copy(update={"model": config.model.replaying(recorded.events, recorded.request_id)})
+    if model := config.language_model:
+        config = config.model_copy(update={"model": model.replaying(recorded.events, recorded.request_id)})
     for judge in config.scenario.judges():
         judge.recall(recorded.verdicts())
     faults = as_fired(recorded.faults) if FaultMap.of(folder) else config.faults

@@ -19,7 +19,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.events import CallEvent
 from windtunnel.core.link import LOOPBACK, is_loopback
-from windtunnel.core.setup import Server, secret_from
+from windtunnel.core.settings.server import Server, secret_from
 from windtunnel.core.trial.state import Trial
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.model import RunConfig
@@ -85,7 +85,7 @@ def _setup_for(name: str, config: RunConfig, public: Public) -> System:
     else:
         servers = {name: _server(name, config)}
     has_agent = any(catalog.load(server).is_agent for server in servers.values() if server.hosted)
-    consults_model = has_agent and config.model.endpoint()
+    consults_model = has_agent and config.language_model
     if config.faults.rules and not (consults_model or config.protocol.behind_agent):
         raise SetupError(
             f"Faults strike the calls that a server makes, and {name} makes none. Give them to the run that calls it."
@@ -126,7 +126,7 @@ async def _workflow(config: RunConfig, public: Public, listener: socket.socket, 
         host = Host(
             Hosting("workflow", build, config.system(), ledger_file, "agent", public=public), environment.fleet.network
         )
-        if not config.model.endpoint():
+        if not config.language_model:
             say("Its answers come from a rule-based planner, not a language model.", "dim")
         _announce(config, f"{', '.join(host.operations)} over A2A", listener)
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from windtunnel.core import risk
 from windtunnel.core.base import Json
+from windtunnel.core.settings import risk
 from windtunnel.core.text import clip
 from windtunnel.runner.config import trust
 from windtunnel.runner.config.document import read_text

@@ -7,10 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from windtunnel.components.scenario import Case
 from windtunnel.components.system import System
-from windtunnel.core import risk
 from windtunnel.core.base import Amount, Component, Count, Seconds
 from windtunnel.core.errors import suggestion
 from windtunnel.core.link import Address
+from windtunnel.core.settings import risk
 from windtunnel.runner.config.gate import Gate
 
 PROTOCOL_UNUSED = (
@@ -103,7 +103,8 @@ class RunConfig(System):
 
     def served_model(self) -> Address | None:
         """The model that the proxy offers to an outside agent."""
-        return self.model.endpoint("chat") if self.architecture.requirements().proxy else None
+        model = self.outside_model
+        return model.endpoint("chat") if model and self.architecture.requirements().proxy else None
 
     def serves_plan(self) -> bool:
         """Whether an outside agent has the written plan for its model."""

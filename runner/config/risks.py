@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from windtunnel.core.base import Json
-from windtunnel.core.risk import Risk
+from windtunnel.core.settings.risk import Risk
 from windtunnel.core.text import as_text
 from windtunnel.runner.config.build import COMPONENTS, IMPLIED_TARGETS, import_path
 from windtunnel.runner.config.document import KeyPath, leaves, read

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import MASK, MIN_LENGTH, Secrets, is_ordinary
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.runner.config.document import KeyPath, leaves, map_text
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.side_models import concerns_side_model

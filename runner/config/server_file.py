@@ -18,7 +18,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.faults.rules import RESERVED_NAMES
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.core.text import as_text, clip, printable
 from windtunnel.runner.config import trust
 from windtunnel.runner.config.build import validate

@@ -24,7 +24,7 @@ from windtunnel.runner.execution.runs.interruption import run_loop
 from windtunnel.runner.execution.runs.preflight import check_names
 from windtunnel.runner.execution.runs.run import conclude
 from windtunnel.runner.execution.sweeps.layout import check_hashes, save_config
-from windtunnel.runner.execution.sweeps.sweep import finish
+from windtunnel.runner.execution.sweeps.sweep import run_and_compare
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, open_folder
 from windtunnel.runner.results.recorder import Recorder
@@ -64,7 +64,7 @@ def rescore(path: Path, edits: Invocation) -> Results:
             raise
     configs = {new: job.config for new, (job, _) in zip(folder.runs(), jobs.values(), strict=True)}
     with Tracker(list(configs.values())) as tracker:
-        return finish(folder, configs, tracker, plan=None)
+        return run_and_compare(folder, configs, tracker, plan=None)
 
 
 def _is_adjustable(key: str) -> bool:

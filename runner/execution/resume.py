@@ -13,7 +13,7 @@ from windtunnel.runner.execution.launch.engine import launching
 from windtunnel.runner.execution.runs.sources import source_hashes
 from windtunnel.runner.execution.sweeps import more_repeats
 from windtunnel.runner.execution.sweeps.study import preloading
-from windtunnel.runner.execution.sweeps.sweep import finish, unfinished
+from windtunnel.runner.execution.sweeps.sweep import run_and_compare, unfinished
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, open_folder, replacing
 from windtunnel.runner.results.records import Caveat
@@ -58,7 +58,7 @@ def resume(
             for run in configs:
                 run.save(run.summary().model_copy(update={"uploaded": False}))
         with preloading([*configs.values()]) as tracker, launching(study, unfinished(configs).values()) as engine:
-            return finish(folder, configs, tracker, engine)
+            return run_and_compare(folder, configs, tracker, engine)
 
 
 def _has_trials_to_run(run: RunFolder) -> bool:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 
 from windtunnel.core.base import Json
 from windtunnel.core.check import Verdict
-from windtunnel.core.conversation import Message
 from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, Usage
+from windtunnel.core.planner import Message
 from windtunnel.core.proxy import Traffic
 from windtunnel.runner.config.gate import Gate
 

@@ -4,8 +4,8 @@ from bisect import bisect
 
 from windtunnel.components.scenario import Case
 from windtunnel.core.base import Json
-from windtunnel.core.conversation import Message
 from windtunnel.core.events import CallEvent, EffectEvent
+from windtunnel.core.planner import Message
 from windtunnel.core.text import as_text
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.status import closing_status

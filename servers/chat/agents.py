@@ -130,7 +130,7 @@ class Agents:
         """With each step on show. Whoever is not found is dropped, unless the guest has agreed to it."""
 
         def step(stage: str, detail: str) -> None:
-            self._tell("step", stage=stage, detail=detail, ms=trial.now())
+            self._tell("step", stage=stage, detail=detail, ms=trial.clock.now())
 
         trial = self._new_trial()
         self._tell("searching")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from windtunnel.components.protocols.a2a.link import question_in
+from windtunnel.components.retrieval.routing import Route, route
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, describe
 from windtunnel.core.events import CallEvent
-from windtunnel.core.retrieval.routing import Route, route
 from windtunnel.core.text import as_text, clip, json_or_text
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer, make_call

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from windtunnel.components.architectures.lad import Lad
 from windtunnel.components.system import System
 from windtunnel.core.base import Json
+from windtunnel.core.model import LanguageModel
 from windtunnel.core.network import Directory
 from windtunnel.core.trial.state import Trial
 from windtunnel.servers.chat.agents import Agent, Agents
@@ -52,7 +53,7 @@ class Session:
     async def page(self) -> AsyncIterator[asyncio.Queue[Json]]:
         """The messages for a page: first all that it needs to catch up, and then each new one."""
         model, examples = self._setup.model, [case.request for case in self._setup.scenario.cases]
-        name = getattr(model, "name", None) if model.endpoint() else None
+        name = getattr(model, "name", None) if isinstance(model, LanguageModel) else None
         waiting = [{"type": "waiting", "on": self._question.waiting_for()}] if self._question else []
         queue: asyncio.Queue[Json] = asyncio.Queue()
         for message in (
@@ -149,14 +150,15 @@ class Session:
         Agents keep their context by the token. Idempotency keys are made from it too, so calls are numbered on.
         """
         kept = self._across_questions
-        return self._trial(
+        trial = self._trial(
             question,
             inputs=next((case.inputs for case in self._setup.scenario.cases if case.request == question), {}),
             repeat=next(self._turns),
             conversation=kept.conversation,
             token=kept.token,
-            calls=kept.calls,
         )
+        trial.log.calls = kept.log.calls
+        return trial
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -9,7 +9,7 @@ from pydantic import ValidationError, validate_call
 
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.service import Service
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.core.usercode import userfile
 from windtunnel.core.usercode.threads import sharing_sqlite
 from windtunnel.servers import domains

@@ -2,8 +2,8 @@
 
 from collections import OrderedDict
 
-from windtunnel.core.conversation import Conversation
 from windtunnel.core.errors import Failure
+from windtunnel.core.trial.conversation import Conversation
 
 MAX_CONTEXTS = 2048
 MAX_CHARS = 64 * 2**20

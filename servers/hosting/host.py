@@ -27,8 +27,8 @@ from windtunnel.core.link import Envelope
 from windtunnel.core.network import Directory, Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.service import IDEMPOTENCY_KEY, Handler, Service
-from windtunnel.core.setup import Setup
 from windtunnel.core.text import as_text
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial, new_token
 from windtunnel.servers.hosting.contexts import Contexts
 from windtunnel.servers.hosting.ledger import Ledger
@@ -101,7 +101,7 @@ class Host:
 
     async def warm_up(self) -> None:
         """Open the links that its agents will use, so that no trial pays for that."""
-        model = self.hosting.setup.model.endpoint() if self.service.is_agent else None
+        model = self.hosting.setup.model_endpoint() if self.service.is_agent else None
         addresses = [*self.hosting.directory.services.values(), *filter(None, [model])]
         await asyncio.gather(*map(self._network.open, addresses), return_exceptions=True)
 
@@ -200,7 +200,7 @@ class Host:
                     result = await handler.run(arguments, trial)
         except BaseException as error:
             if trial and isinstance(error, Exception) and not isinstance(error, Failure | GaveUp):
-                trial.record(ErrorEvent(at_ms=trial.now(), error=describe(error)))
+                trial.log.add(ErrorEvent(at_ms=trial.clock.now(), error=describe(error)))
             self.ledger.write(envelope.trial, events)
             if isinstance(error, Failure) or not isinstance(error, Exception):
                 raise
@@ -229,9 +229,9 @@ class Host:
         if envelope.context and handler.converses:
             trial.conversation = self.contexts.for_message(envelope.context, len(as_text(arguments)))
         if trial.conversation.transcript:
-            trial.count_calls_before(self.ledger.events(envelope.trial))
+            trial.log.count_calls_before(self.ledger.events(envelope.trial))
         if envelope.attempt > 1:
-            trial.continue_from(self.ledger.events(envelope.trial))
+            trial.log.continue_from(self.ledger.events(envelope.trial))
         return trial
 
     async def close(self) -> None:

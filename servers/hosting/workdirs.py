@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from windtunnel.core.errors import SetupError
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.servers.hosting import supervisor
 
 

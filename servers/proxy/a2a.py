@@ -13,8 +13,8 @@ from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
+from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.text import as_text
-from windtunnel.core.tool_rules import ToolRules
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import Reader, pass_on
 from windtunnel.servers.proxy.messages import Request, Response, encode

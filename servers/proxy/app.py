@@ -16,8 +16,8 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.proxy import Traffic
-from windtunnel.core.setup import Setup
 from windtunnel.core.trial.calls import Peer
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 from windtunnel.servers.hosting.listening import bind, serve
 from windtunnel.servers.hosting.process import Child, start_command
@@ -43,7 +43,7 @@ class Proxy:
         self.agent_works = False
         self._setup = setup
         self._network = network
-        self._model = ModelFront(setup, network) if setup.model.endpoint("chat") else None
+        self._model = ModelFront(setup, network) if setup.outside_model else None
         self._serving: dict[Port, asyncio.Task[None]] = {}
         self._listening: dict[str, Port] = {}
         """By server, the ports that the config names."""

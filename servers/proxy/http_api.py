@@ -8,7 +8,7 @@ from windtunnel.components.protocols.http.link import operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import Reader, pass_on
 from windtunnel.servers.proxy.messages import Request, Response

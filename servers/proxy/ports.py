@@ -79,7 +79,9 @@ class Port:
         try:
             await exchange.serve(lambda exchange: route.front(exchange, session))
         except Exception as error:
-            session.trial.record(ErrorEvent(at_ms=session.trial.now(), error=f"the proxy broke: {describe(error)}"))
+            session.trial.log.add(
+                ErrorEvent(at_ms=session.trial.clock.now(), error=f"the proxy broke: {describe(error)}")
+            )
         finally:
             session.exchanges.discard(exchange)
 

@@ -131,7 +131,7 @@ class ProxySession:
         trial, event, wire = self.trial, delivery.event, delivery.wire
         if event.attempts:
             last = event.attempts[-1]
-            last.backoff_ms = max(0, trial.since(last.at_ms + last.ms))
+            last.backoff_ms = max(0, trial.clock.since(last.at_ms + last.ms))
         try:
             with recording_call(trial, event), recording_attempt(trial, event, wire) as attempt:
                 delivery.attempt, attempt.key = attempt, _idempotency_key(call, delivery.exchange.request)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.servers.hosting.catalog import load
 
 

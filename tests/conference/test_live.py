@@ -11,7 +11,7 @@ from tests.conference.support import client, failed_checks
 from tests.support.listening import free_port
 from tests.support.model import loopback_model
 from windtunnel.core.errors import Failure, Refusal, SetupError
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 from windtunnel.servers.domains.conference import live_mediation_helpers
 from windtunnel.servers.hosting.catalog import load
 

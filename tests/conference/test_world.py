@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.conference.support import client
+from windtunnel.components.expressions.filters import km_to
 from windtunnel.core.errors import Refusal
-from windtunnel.core.expressions.filters import km_to
 
 booking, calendar, helpers = (client(service=name) for name in ("booking", "conference_discovery", "mediation_helpers"))
 ROUTE = {"origin": "VIE", "destination": "KIX", "departure_date": "2025-10-31", "return_date": "2025-11-07"}

@@ -13,9 +13,9 @@ from starlette.responses import StreamingResponse
 
 from tests.support.experiments import purchase
 from tests.support.listening import listening
+from windtunnel.components.expressions.figures import numbers, times
 from windtunnel.core import http_client
 from windtunnel.core.errors import SetupError
-from windtunnel.core.expressions.figures import numbers, times
 from windtunnel.core.text import embedded_json, without_thinking
 from windtunnel.runner.config.cases import read_cases
 from windtunnel.runner.scoring.status import closing_status

@@ -11,8 +11,8 @@ from windtunnel.components.models.apis import APIS as BY_NAME
 from windtunnel.components.planners.llm import LLM
 from windtunnel.core.operation import Operation
 from windtunnel.core.planner import Result, Task
-from windtunnel.core.prompt import Prompt
 from windtunnel.core.reply import Part, Reply
+from windtunnel.core.settings.prompt import Prompt
 from windtunnel.runner.config.jobs import Invocation, Study
 
 PRICES = {"input": 2, "cached_input": 1, "cache_write": 4, "output": 10}

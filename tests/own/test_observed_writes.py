@@ -12,7 +12,7 @@ from tests.own.support import bank, one_call
 from tests.support.listening import listening
 from windtunnel.components.protocols import TRANSPORTS
 from windtunnel.components.protocols.acceptance import of_a2a
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings.tool_rules import ToolRules
 
 LOST = {"kind": "lost_reply", "attempts": [1]}
 BRIEF = {"recovery.timeout": 0.5}

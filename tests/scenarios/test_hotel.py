@@ -6,7 +6,7 @@ import yaml
 
 from benchmarks import routing
 from tests.scenarios.support import failed_checks
-from windtunnel.core.retrieval.embeddings import words
+from windtunnel.components.retrieval.embeddings import words
 from windtunnel.runner.config.places import CONF
 from windtunnel.servers.domains.hotel._facts import EXAMPLES, FACTS
 
@@ -119,7 +119,7 @@ def test_held_out_questions_do_as_the_docs_say(windtunnel, write):
 
 
 def test_no_held_out_question_is_an_example():
-    kept = yaml.safe_load(files("windtunnel.core.retrieval").joinpath("kept.yaml").read_bytes())
+    kept = yaml.safe_load(files("windtunnel.components.retrieval").joinpath("negative_examples.yaml").read_bytes())
     groups = [*EXAMPLES["answered"].values(), EXAMPLES["unanswered"], *kept.values()]
     examples = {tuple(words(example)) for group in groups for example in group}
     questions = [case["request"] for case in routing.experiment("held-out")["scenario.cases"]]

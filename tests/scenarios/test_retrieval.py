@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from windtunnel.components.retrieval.keywords import relevance
+from windtunnel.components.retrieval.routing import route
 from windtunnel.core.operation import Operation
-from windtunnel.core.retrieval.keywords import relevance
-from windtunnel.core.retrieval.routing import route
 from windtunnel.servers.domains.hotel import concierge
 
 HOTEL = [replace(handler.operation, service="hotel") for handler in concierge.service.handlers.values()]

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from windtunnel.core.base import Component, Json
 from windtunnel.core.faults.kinds import LookUp
 from windtunnel.core.network import Directory
-from windtunnel.core.setup import Server, Setup
+from windtunnel.core.settings.server import Server
+from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
 
 

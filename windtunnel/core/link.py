@@ -12,7 +12,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.events import Role
 from windtunnel.core.operation import Operation
 from windtunnel.core.patience import Patience
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings.tool_rules import ToolRules
 
 LOOPBACK = "127.0.0.1"
 MAX_MESSAGE_BYTES = 64 * 2**20

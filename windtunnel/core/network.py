@@ -12,7 +12,7 @@ from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.proxy import Proxy
-from windtunnel.core.tool_rules import OperationsView
+from windtunnel.core.settings.tool_rules import OperationsView
 
 if TYPE_CHECKING:
     from windtunnel.core.http import Http

@@ -35,11 +35,11 @@ class WaitLog(Protocol):
 
 @dataclass
 class Patience:
-    """With one endpoint."""
+    """How long the trouble of one endpoint is waited out."""
 
     seconds: float
     timeout: float
-    """For each request."""
+    """The seconds that each request may take."""
     has_answered: bool = False
     is_spent: bool = False
     """One request outlasted it and none has been answered since, so the next is not waited for as well."""

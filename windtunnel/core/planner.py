@@ -3,17 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from windtunnel.core.base import Component, Json
-from windtunnel.core.conversation import Message
 from windtunnel.core.errors import Failure
-from windtunnel.core.events import Event, Usage
-from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
-from windtunnel.core.prompt import Prompt
 from windtunnel.core.reply import Reply
+from windtunnel.core.settings.prompt import Prompt
 from windtunnel.core.text import as_text
+
+
+class Message(TypedDict):
+    role: Literal["user", "assistant"]
+    content: str
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ Turns: TypeAlias = AsyncGenerator[Sequence[Call] | Answer, Sequence[Result]]
 
 
 class Planner(Component, ABC):
-    """Decides the next step. Only `turns` is required: the rest is for a planner that has a language model."""
+    """Decides the next step. Only `turns` is required."""
 
     follows_plan: ClassVar[bool] = False
     """It follows the scenario's written plan, so it costs nothing and leaves nothing to chance."""
@@ -101,38 +105,3 @@ class Planner(Component, ABC):
     def describe(self) -> str:
         """Completes the sentence "These results come from ..."."""
         return "your planner"
-
-    def endpoint(self, api: str | None = None) -> Address | None:
-        """Where the planner's language model listens, if it has one. Pass `api` if an outside agent chose it."""
-        return None
-
-    def proxy_port(self) -> int | None:
-        """Where the proxy serves the model to a deployed agent, if it does."""
-        return None
-
-    def request_fields(self, api: str | None = None) -> dict[str, Json]:
-        """What the config sets in each request to the model, an outside agent's included."""
-        return {}
-
-    def usage(self, reply: Json, api: str | None = None) -> Usage | None:
-        """The tokens and the cost of one reply of the model."""
-        return None
-
-    def cut_off(self, reply: Json) -> str | None:
-        """Why a reply ended before the model had finished, if it did."""
-        return None
-
-    def schema_changes(self, operations: Sequence[Operation]) -> Mapping[str, Sequence[str]]:
-        """By operation, how the schema that the model is shown differs from the server's."""
-        return {}
-
-    def has_prices(self) -> bool:
-        return False
-
-    def advice(self, failure: Failure) -> str:
-        """Which settings to look at when the model can't be used."""
-        return ""
-
-    def replaying(self, events: Sequence[Event], token: str) -> Self:
-        """A planner that gets the model's replies from the record of the trial that had this token."""
-        return self

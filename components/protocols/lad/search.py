@@ -14,10 +14,10 @@ from windtunnel.components.protocols import A2A
 from windtunnel.components.protocols.lad import mdns
 from windtunnel.components.protocols.lad.documents import LISTING_PATH, MAX_AGENTS, Advert, Card, Listed, Listing
 from windtunnel.components.protocols.lad.fetching import check_destination, fetch, is_local, origin, parse
-from windtunnel.core import risk
 from windtunnel.core.base import Component, Seconds
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address
+from windtunnel.core.settings import risk
 from windtunnel.core.trial.lookups import has_moved, look_up_fails
 from windtunnel.core.trial.state import Trial
 

@@ -10,13 +10,13 @@ import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from windtunnel.components.protocols.registry.address import RegistryAddress
+from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.faults.http import as_failure, retry_after
 from windtunnel.core.http import Http
 from windtunnel.core.link import Envelope
 from windtunnel.core.operation import Operation
-from windtunnel.core.retrieval.keywords import relevance
 from windtunnel.core.text import clip
 
 API_VERSIONS = ("v0.1", "v0")

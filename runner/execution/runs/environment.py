@@ -37,7 +37,8 @@ class Environment:
 
 def check_before_starting(config: RunConfig) -> None:
     """All that can be known without a process: keys, services, and the preflight on what we host."""
-    for model in (config.model, *config.scenario.side_models()):
+    config.model_endpoint()
+    for model in config.scenario.side_models():
         model.endpoint()
     with userfile.reloading():
         fleet = Fleet(config.system(), Path())
@@ -148,7 +149,8 @@ def _schema_caveats(config: RunConfig, hops: Sequence[Hop]) -> Iterator[Caveat]:
         if not hop.address.rules or hop.address.rules.offers(operation.name)
     ]
     targets: dict[str, list[str]] = defaultdict(list)
-    for target, changes in config.model.schema_changes(operations).items():
+    by_target = config.language_model.schema_changes(operations) if config.language_model else {}
+    for target, changes in by_target.items():
         for change in changes:
             targets[change].append(target)
     if changed := "; ".join(f"{change} in {', '.join(dict.fromkeys(names))}" for change, names in targets.items()):
@@ -176,7 +178,7 @@ async def _connect(config: RunConfig, fleet: Fleet) -> float | None:
     addresses = [*services, *filter(None, [directory.registry, directory.agent])]
     # The proxy forwards an outside agent's requests to the model without a link, whose SDK is slow to import.
     consults_model = not fleet.requirements.outside_agent or any(each.local and each.is_agent for each in services)
-    if consults_model and (endpoint := config.model.endpoint()):
+    if consults_model and (endpoint := config.model_endpoint()):
         await network.open(endpoint)
     for model in config.scenario.side_models():
         with suppress(SetupError):  # A replay needs no key.

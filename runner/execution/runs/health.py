@@ -3,7 +3,7 @@
 from windtunnel.core.errors import TRANSIENT, Failure, SetupError
 from windtunnel.core.events import CallEvent
 from windtunnel.core.faults.blame import unstruck_calls
-from windtunnel.core.planner import Planner
+from windtunnel.core.model import LanguageModel
 from windtunnel.runner.results.records import TrialRecord
 
 
@@ -12,7 +12,7 @@ class Stopped(Exception):
 
 
 class RunHealth:
-    def __init__(self, model: Planner, *, outside_agent: bool) -> None:
+    def __init__(self, model: LanguageModel | None, *, outside_agent: bool) -> None:
         self._model = model
         self._outside_agent = outside_agent
         self._model_answered = False
@@ -22,7 +22,7 @@ class RunHealth:
         for call in trial.calls:
             if call.failure == "ledger":
                 raise Stopped(str(call.error).capitalize())
-        if not self._model.endpoint():  # Any calls to a model are a script's, or those of an agent served elsewhere.
+        if not self._model:  # Any calls to a model are a script's, or those of an agent served elsewhere.
             for failure in filter(None, (_outlasting_trouble(call) for call in trial.calls if call.failure)):
                 raise Stopped(f"The served agent's model kept failing ({failure}), so the trial was not scored.")
             return
@@ -40,9 +40,8 @@ class RunHealth:
         return call.failure in ("refused", "timeout") or wrote_bad_request
 
     def _reason_to_stop(self, failure: Failure) -> Exception:
-        endpoint, advice = self._model.endpoint(), self._model.advice(failure)
-        assert endpoint
-        who = f"The model at {endpoint.url}"
+        assert self._model
+        who, advice = f"The model at {self._model.endpoint().url}", self._model.advice(failure)
         if failure.kind == "unreachable":
             return SetupError(f"{who} can't be reached ({failure}). {advice}")
         if failure.kind not in TRANSIENT or (failure.kind == "malformed" and not self._model_answered):

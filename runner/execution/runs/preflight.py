@@ -11,8 +11,8 @@ from windtunnel.core.faults.rules import Rule, Site
 from windtunnel.core.link import Address
 from windtunnel.core.network import Directory
 from windtunnel.core.operation import Operation
-from windtunnel.core.prompt import Prompt
-from windtunnel.core.tool_rules import matches
+from windtunnel.core.settings.prompt import Prompt
+from windtunnel.core.settings.tool_rules import matches
 from windtunnel.core.trial.completions import model_operation
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.results.metrics import metric_name, possible_metrics
@@ -49,7 +49,7 @@ def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> N
     for hop in hops:
         _check_rules(hop)
     _check_state(config)
-    if config.budget is not None and config.model.endpoint() and not config.model.has_prices():
+    if config.budget is not None and config.language_model and not config.language_model.has_prices():
         raise SetupError("budget needs model.prices, or nothing would count against it.")
     for model in config.scenario.side_models() if config.budget is not None else ():
         if not model.has_prices():
@@ -205,7 +205,7 @@ def fault_sites(config: RunConfig, hops: Sequence[Hop]) -> Iterator[tuple[Site, 
             yield Site(address.name, operation.name, address.role), _possible_kinds(address, operation)
         if address.name != "registry":
             yield Site(address.name, None), _possible_kinds(address, None)
-    if endpoint := config.model.endpoint() or config.served_model():
+    if endpoint := config.model_endpoint() or config.served_model():
         # A service that consults the model has turns of its own, such as `model.concierge:dining:1`.
         inner = [
             str(each.target).partition(".")[2]

@@ -133,7 +133,7 @@ class Execution:
             conditions.carry_on_from(summary.conditions)
             summary.conditions = conditions
             folder.save(summary)
-            health = RunHealth(config.model, outside_agent=environment.fleet.requirements.outside_agent)
+            health = RunHealth(config.language_model, outside_agent=environment.fleet.requirements.outside_agent)
             cases = [case.name for case in config.kept_cases()]
             bypass = BypassCheck(config.listening(), cases, has_come=bool(recorder.earlier_tokens))
 

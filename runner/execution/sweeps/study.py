@@ -18,11 +18,11 @@ def run_study(study: Study) -> "Results":
     configs = [job.config for job in study.jobs]
     with preloading(configs) as tracker, launching(study, configs) as engine:
         from windtunnel.runner.execution.sweeps.layout import lay_out
-        from windtunnel.runner.execution.sweeps.sweep import finish
+        from windtunnel.runner.execution.sweeps.sweep import run_and_compare
 
         folder = lay_out(study)
         with folder.locked():
-            return finish(folder, dict(zip(folder.runs(), configs, strict=True)), tracker, engine)
+            return run_and_compare(folder, dict(zip(folder.runs(), configs, strict=True)), tracker, engine)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from windtunnel.runner.terminal import say
 from windtunnel.runner.tracking.tracker import Tracker
 
 
-def finish(
+def run_and_compare(
     folder: RunFolder | SweepFolder,
     configs: Mapping[RunFolder, RunConfig],
     tracker: Tracker,
@@ -94,7 +94,7 @@ def _import_links(config: RunConfig) -> None:
     """The run would import them anyway, and until MLflow's process is ready there is nothing else to do."""
     for server in config.servers.values():
         resolve_name((config.protocol.transport if server.hosted else transport_of(server)).link)
-    if not config.architecture.requirements().outside_agent and (model := config.model.endpoint()):
+    if not config.architecture.requirements().outside_agent and (model := config.model_endpoint()):
         Network(Directory()).link(model)  # A model's link imports its API's SDK when it is made.
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 
 from windtunnel.core.events import EffectEvent, Event
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.server import Server
 
 
 def observed_effects(events: Iterable[Event], servers: Mapping[str, Server]) -> Iterator[EffectEvent]:

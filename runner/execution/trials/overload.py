@@ -80,10 +80,10 @@ def _causes(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: Lag) -> Itera
             if attempt.failure != "timeout" or _is_injected(trial, call, attempt, faults):
                 continue
             if is_hosted:
-                is_ours = call.role == "agent" or not fleet.ledger.was_slow(call.id)
+                is_overload = call.role == "agent" or not fleet.ledger.was_slow(call.id)
             else:
-                is_ours = lag.took_most_of(trial, attempt.at_ms, attempt.ms)
-            if is_ours:
+                is_overload = lag.took_most_of(trial, attempt.at_ms, attempt.ms)
+            if is_overload:
                 yield f"{call.target} timed out"
     cut_off = [call for call in trial.calls if call.failure and call.attempts and not call.attempts[-1].failure]
     if (

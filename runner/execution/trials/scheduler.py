@@ -68,7 +68,7 @@ class Scheduler:
 
         async def work(pending: Iterator[Planned], retry: bool) -> None:
             for each in pending:
-                if self._budget <= 0 and (setup.model.endpoint() or setup.scenario.side_models()):
+                if self._budget <= 0 and (setup.language_model or setup.scenario.side_models()):
                     self.over_budget = True
                     return
                 trial = await self._try(each)

@@ -15,9 +15,9 @@ from windtunnel.core.faults.rules import Faults
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
 from windtunnel.core.planner import Call
-from windtunnel.core.prompt import Prompt, Step
-from windtunnel.core.recovery import Recovery
-from windtunnel.core.setup import Server
+from windtunnel.core.settings.prompt import Prompt, Step
+from windtunnel.core.settings.recovery import Recovery
+from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer, with_key
 from windtunnel.core.trial.state import Trial

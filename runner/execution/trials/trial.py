@@ -73,7 +73,7 @@ async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str
     except SetupError:
         raise
     except Exception as error:
-        record.events.append(ErrorEvent(at_ms=trial.now(), error=describe(error)))
+        record.events.append(ErrorEvent(at_ms=trial.clock.now(), error=describe(error)))
         decide_outcome(record)
     return record
 
@@ -87,13 +87,13 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) ->
     except GaveUp as error:
         record.gave_up = str(error)
     finally:
-        record.latency_ms, record.events = trial.now(), trial.events
+        record.latency_ms, record.events = trial.clock.now(), trial.events
         try:
-            trial.events += await _events_elsewhere(fleet, trial)
+            trial.log.events += await _events_elsewhere(fleet, trial)
         finally:
-            leave_out_waits(record, trial.pauses)
+            leave_out_waits(record, trial.clock.pauses)
             servers = trial.setup.servers
-            trial.events += list(observed_effects(trial.events, servers))
+            trial.log.events += list(observed_effects(trial.events, servers))
             trial.events.sort(key=lambda event: event.at_ms)
             effects = [event for event in trial.events if event.type == "effect"]
             for effect in effects:

@@ -7,10 +7,10 @@ from windtunnel.components.scenario import Case
 from windtunnel.components.simulated_user import SimulatedUser
 from windtunnel.components.system import System
 from windtunnel.core.base import Json
-from windtunnel.core.conversation import Message
 from windtunnel.core.errors import Failure, GaveUp, SetupError
 from windtunnel.core.events import MessageEvent, Usage
 from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.planner import Message
 from windtunnel.core.text import as_text
 from windtunnel.core.trial.state import Trial
 from windtunnel.runner.results.records import TrialRecord
@@ -23,7 +23,7 @@ async def converse(system: System, case: Case, trial: Trial, usages: list[Usage]
     async def send(message: str, solve: Callable[[Trial], Awaitable[Json]]) -> Json:
         answer = await trial.respond(message, solve)
         if shows_no_turns:
-            trial.record(MessageEvent(at_ms=trial.now(), role="assistant", text=as_text(answer)))
+            trial.log.add(MessageEvent(at_ms=trial.clock.now(), role="assistant", text=as_text(answer)))
         return answer
 
     later = _later_messages(system.scenario.user, case, trial, usages)
@@ -32,7 +32,7 @@ async def converse(system: System, case: Case, trial: Trial, usages: list[Usage]
         while not script_failed(trial) and (message := await anext(later, None)) is not None:
             if len(trial.conversation.transcript) == 2 * system.limits.exchanges:
                 raise GaveUp(_too_long(system))
-            trial.record(MessageEvent(at_ms=trial.now(), role="user", text=message))
+            trial.log.add(MessageEvent(at_ms=trial.clock.now(), role="user", text=message))
             answer = await send(message, solve)
     return answer
 
@@ -63,7 +63,7 @@ async def _later_messages(
     stopped = ""
     while user and not stopped:
         try:
-            with trial.off_the_clock():
+            with trial.clock.off_the_clock():
                 reply = await user.reply(trial.network, names, trial.conversation.transcript)
         except Failure as failure:
             raise (RuntimeError if failure.kind == "refused" else SetupError)(f"The simulated user {failure}") from None

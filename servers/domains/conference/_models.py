@@ -7,8 +7,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field, NaiveDatetime, StringConstraints
 
+from windtunnel.components.expressions.filters import km_to
 from windtunnel.core.base import Json
-from windtunnel.core.expressions.filters import km_to
 from windtunnel.core.service import Refusal
 
 Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]

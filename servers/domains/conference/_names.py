@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
 
-from windtunnel.core.retrieval.keywords import relevance
+from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.service import Refusal
 from windtunnel.servers.domains.conference._models import MAX_RESULTS, Conference, Listing, Listings, Match, Matches
 

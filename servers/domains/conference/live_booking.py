@@ -6,7 +6,7 @@ from pydantic import StrictBool
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.service import Service
-from windtunnel.core.setup import secret_from
+from windtunnel.core.settings.server import secret_from
 from windtunnel.servers.domains.conference import booking
 from windtunnel.servers.domains.conference._duffel import Duffel
 from windtunnel.servers.domains.conference._liteapi import LiteApi

@@ -33,7 +33,7 @@ def look_up(question: str) -> str:
 @cache
 def _ranker() -> Callable[[str], list[tuple[float, str]]]:
     # Every run that names the hotel imports this module, and most never need NumPy or the embeddings.
-    from windtunnel.core.retrieval.classifier import Classifier, Vocabulary
+    from windtunnel.components.retrieval.classifier import Classifier, Vocabulary
 
     groups = [[fact["text"], *fact["topics"], *EXAMPLES["answered"][name]] for name, fact in FACTS.items()]
     classifier, vocabulary = Classifier([*groups, EXAMPLES["unanswered"]]), Vocabulary(groups)

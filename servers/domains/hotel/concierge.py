@@ -1,7 +1,7 @@
 """The hotel's agent. Its skills tell a client what to ask about; each of them answers from the whole fact sheet."""
 
-from windtunnel.core.prompt import Prompt
 from windtunnel.core.service import Service
+from windtunnel.core.settings.prompt import Prompt
 from windtunnel.core.text import as_text
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.state import Trial

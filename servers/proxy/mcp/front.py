@@ -11,7 +11,7 @@ from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.trial.calls import make_call
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import pass_on

@@ -13,10 +13,10 @@ from windtunnel.core.errors import Failure, GaveUp, SetupError, describe
 from windtunnel.core.events import Attempt, TurnEvent, Usage, Wait
 from windtunnel.core.faults.blame import unstruck_calls
 from windtunnel.core.network import Network
-from windtunnel.core.setup import Setup
 from windtunnel.core.text import clip, printable
 from windtunnel.core.trial.attempts import patiently
 from windtunnel.core.trial.completions import model_operation
+from windtunnel.core.trial.setup import Setup
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, pass_on, refusal
 from windtunnel.servers.proxy.messages import Request, Response, data_of, decode, encode
@@ -35,7 +35,8 @@ MAX_TOLD_CHARS = 2000
 
 class ModelFront:
     def __init__(self, setup: Setup, network: Network) -> None:
-        self._model = model = setup.model
+        assert setup.outside_model
+        self._model = model = setup.outside_model
         self._providers = {
             api.name: Provider(network.http, address, agent_has_key=model.proxy_port() is not None)
             for api in SERVED_APIS
@@ -83,8 +84,8 @@ class _TurnAttempt:
     """One attempt at getting a reply."""
 
     def __init__(self, session: ProxySession, api: ModelApi, body: Json, provider: Provider | None) -> None:
-        address = session.trial.setup.model.endpoint(api.name)
-        assert address
+        assert session.trial.setup.outside_model
+        address = session.trial.setup.outside_model.endpoint(api.name)
         self._session, self._trial, self._address = session, session.trial, address
         self._api, self._format, self._body, self._provider = api, FORMATS[api.name], body, provider
         self._reader = ReplyReader(api)
@@ -195,14 +196,15 @@ class _TurnAttempt:
         """A reply that a fault lost was paid for too, and a replay must have it to lose again."""
         trial, event = self._trial, delivery.event
         event.result = delivery.served or event.result
-        used = trial.setup.model.usage(delivery.served or self._reader.reply(), self._api.name)
+        assert trial.setup.outside_model
+        used = trial.setup.outside_model.usage(delivery.served or self._reader.reply(), self._api.name)
         event.usage = _sum(event.usage, used)
         if not delivery.failure:
             said = self._api.read(delivery.result)
             event.cut_off = said.cut_off
             turn = TurnEvent(at_ms=event.at_ms, ms=event.ms, agent=AGENT, told=self._told(), gave_up=self._gave_up)
             turn.calls, turn.answer = [call.name for call in said.calls], None if said.calls else said.text
-            trial.record(turn)
+            trial.log.add(turn)
         try:
             trial.check_tokens()
         except GaveUp as reason:

@@ -7,6 +7,7 @@ string that is one expression keeps that expression's type.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
+from pkgutil import resolve_name
 from typing import Annotated, Any, TypeAlias
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
@@ -15,7 +16,6 @@ from pydantic import AfterValidator, BeforeValidator
 
 from windtunnel.core.base import Json
 from windtunnel.core.expressions.cpu_limit import cpu_limit
-from windtunnel.core.expressions.filters import FILTERS
 from windtunnel.core.expressions.sandbox import Sandbox, size_limit
 from windtunnel.core.text import as_text, clip
 
@@ -55,7 +55,9 @@ def _plain(value: Any) -> Json:
     return [_plain(item) for item in value]
 
 
-_SANDBOX = Sandbox(FILTERS, undefined=_Undefined, finalize=lambda value: as_text(_plain(value)))
+# The filters know English and geography, so they are components, which core finds by name as it does links.
+_FILTERS = resolve_name("windtunnel.components.expressions.filters:FILTERS")
+_SANDBOX = Sandbox(_FILTERS, undefined=_Undefined, finalize=lambda value: as_text(_plain(value)))
 
 
 def _only_expression(template: str) -> str | None:

@@ -9,14 +9,14 @@ from contextlib import aclosing
 from functools import partial
 
 from windtunnel.core.base import Json
-from windtunnel.core.conversation import Conversation
 from windtunnel.core.errors import Failure, GaveUp
 from windtunnel.core.events import TurnEvent
 from windtunnel.core.operation import Operation
 from windtunnel.core.planner import Answer, Call, Result, Task
-from windtunnel.core.prompt import Prompt
+from windtunnel.core.settings.prompt import Prompt
 from windtunnel.core.trial.calls import Peer, make_call
 from windtunnel.core.trial.completions import consult
+from windtunnel.core.trial.conversation import Conversation
 from windtunnel.core.trial.state import Trial
 
 
@@ -52,9 +52,9 @@ async def run_agent(
     async with aclosing(trial.setup.model.turns(task)) as planner:
         thinking = anext(planner)
         for _ in range(limit):
-            began = trial.now()
+            began = trial.clock.now()
             decision = await thinking
-            turn = trial.record(TurnEvent(at_ms=began, ms=trial.since(began), agent=name))
+            turn = trial.log.add(TurnEvent(at_ms=began, ms=trial.clock.since(began), agent=name))
             if isinstance(decision, Answer):
                 turn.answer, conversation.asks = decision.value, decision.asks
                 return decision.value

@@ -21,16 +21,16 @@ def begin_call(trial: Trial, address: Address, name: str, arguments: Json, numbe
     """The event is on the record from the start, so that a call cut off by the trial's limit is there too."""
     event = CallEvent(
         id=secrets.token_hex(6),
-        at_ms=trial.now(),
+        at_ms=trial.clock.now(),
         role=address.role,
         service=address.name,
         operation=name,
-        number=number or trial.next_call(address.role, f"{address.name}.{name}"),
+        number=number or trial.log.next_call(address.role, f"{address.name}.{name}"),
         arguments=arguments,
         failure="timeout",
         error="the trial ended before the call did",
     )
-    return trial.record(event)
+    return trial.log.add(event)
 
 
 @contextmanager
@@ -43,13 +43,13 @@ def recording_call(trial: Trial, event: CallEvent) -> Iterator[None]:
         event.failure, event.error = failure.kind, str(failure)
         raise
     finally:
-        event.ms = trial.since(event.at_ms)
+        event.ms = trial.clock.since(event.at_ms)
 
 
 @contextmanager
 def recording_attempt(trial: Trial, event: CallEvent, wire: Wire) -> Iterator[Attempt]:
     """Add an attempt to the call, and note on it how the block ends and what crossed the wire."""
-    attempt = Attempt(number=trial.next_attempt(event), at_ms=trial.now())
+    attempt = Attempt(number=trial.log.next_attempt(event), at_ms=trial.clock.now())
     event.attempts.append(attempt)
     try:
         yield attempt
@@ -57,7 +57,7 @@ def recording_attempt(trial: Trial, event: CallEvent, wire: Wire) -> Iterator[At
         attempt.failure, attempt.error = failure.kind, str(failure)
         raise
     finally:
-        attempt.ms, attempt.messages, attempt.bytes = trial.since(attempt.at_ms), wire.messages, wire.bytes
+        attempt.ms, attempt.messages, attempt.bytes = trial.clock.since(attempt.at_ms), wire.messages, wire.bytes
         attempt.accepted = wire.accepted
 
 
@@ -69,16 +69,16 @@ def watch_write(event: CallEvent, operation: Operation, *, keeps_ledger: bool) -
 
 async def patiently(trial: Trial, attempt: Attempt, patience: Patience, send: Callable[[], Awaitable[T]]) -> T:
     """Send a request to a model. Waits for its provider are noted on the attempt, and stop the trial's clock."""
-    began = trial.now()
+    began = trial.clock.now()
 
     def on_failure(failure: Failure, pause: float) -> None:
-        errors, ms = attempt.waited.errors + 1 if attempt.waited else 1, trial.since(began) + pause * 1000
+        errors, ms = attempt.waited.errors + 1 if attempt.waited else 1, trial.clock.since(began) + pause * 1000
         attempt.waited = Wait(errors=errors, ms=ms, failure=failure.kind, error=str(failure))
-        trial.note_wait(began, began + ms + patience.timeout * 1000)  # The next request may fail too.
+        trial.clock.note_wait(began, began + ms + patience.timeout * 1000)  # The next request may fail too.
 
     try:
         return await patience.ask(send, on_failure)
     finally:
         if attempt.waited:
-            attempt.waited.ms = round(min(attempt.waited.ms, trial.since(began)), 3)
-            trial.note_wait(began, began + attempt.waited.ms)
+            attempt.waited.ms = round(min(attempt.waited.ms, trial.clock.since(began)), 3)
+            trial.clock.note_wait(began, began + attempt.waited.ms)

@@ -18,7 +18,7 @@ from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.planner import Result
-from windtunnel.core.tool_rules import OperationsView
+from windtunnel.core.settings.tool_rules import OperationsView
 from windtunnel.core.trial.attempts import begin_call, patiently, recording_attempt, recording_call, watch_write
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.state import Trial
@@ -50,9 +50,9 @@ async def connect(
     peer = Peer(address, {}, look_up)
 
     async def attempt() -> None:
-        event = ConnectEvent(at_ms=trial.now(), ms=0, service=peer.name)
+        event = ConnectEvent(at_ms=trial.clock.now(), ms=0, service=peer.name)
         if not trial.network.is_open(peer.address):
-            trial.record(event)
+            trial.log.add(event)
         try:
             link, operations = await trial.network.open(peer.address)
             peer.operations, peer.instructions = _offered(peer.address, operations), link.instructions
@@ -60,7 +60,7 @@ async def connect(
             event.error = str(failure)
             raise
         finally:
-            event.ms = trial.since(event.at_ms)
+            event.ms = trial.clock.since(event.at_ms)
 
     try:
         await _with_recovery(trial, peer, attempt, ("connect", peer.name), repeatable=True)
@@ -125,7 +125,7 @@ async def _with_recovery(
         try:
             return await attempt()
         except Failure as failure:
-            pause = recovery.pause(failure, tries, trial.jitter(*key, tries), repeatable=repeatable)
+            pause = recovery.pause(failure, tries, trial.injector.jitter(*key, tries), repeatable=repeatable)
             if pause is None:
                 raise
         if attempts:
@@ -174,7 +174,7 @@ def _time_for_attempt(
     """Patience times each of its requests itself. A model or an agent gets more time for each wait for the provider."""
     if not is_timed:
         return nullcontext()
-    return trial.timeout(seconds) if address.patience or address.is_agent else asyncio.timeout(seconds)
+    return trial.clock.timeout(seconds) if address.patience or address.is_agent else asyncio.timeout(seconds)
 
 
 def _timeout(trial: Trial, address: Address, link: Link) -> float:
@@ -190,7 +190,7 @@ def inject(trial: Trial, address: Address, operation: Operation, event: CallEven
         return NO_FAULT
     site = Site(event.service, event.operation, event.role, event.number, event.attempts[-1].number)
     injection = NO_FAULT
-    for fault in trial.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
+    for fault in trial.injector.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
         injection |= fault.injection(timeout)
     return injection
 

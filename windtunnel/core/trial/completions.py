@@ -20,12 +20,13 @@ def model_operation(agent: str) -> Operation:
 
 
 async def consult(trial: Trial, agent: str, request: Json) -> Result:
-    address = trial.setup.model.endpoint()
-    assert address, "this planner has no endpoint to consult"
+    model = trial.setup.language_model
+    assert model, "this planner has no language model to consult"
+    address = model.endpoint()
     operation = model_operation(agent + trial.scope)
     event = begin_call(trial, address, operation.name, None)
     result = await finish_call(trial, Peer(address, {operation.name: operation}), event, request)
-    event.usage = trial.setup.model.usage(result.value)
-    event.cut_off = None if result.failure else trial.setup.model.cut_off(result.value)
+    event.usage = model.usage(result.value)
+    event.cut_off = None if result.failure else model.cut_off(result.value)
     trial.check_tokens()
     return result

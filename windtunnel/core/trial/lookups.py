@@ -11,18 +11,18 @@ from windtunnel.core.trial.state import Trial
 def look_up_fails(trial: Trial, service: str, stage: LookUp) -> bool:
     if trial.setup.servers and service not in trial.setup.servers:
         return False  # Hiding an entry that nobody needs would count as a fault and test nothing.
-    site = Site(service, None, call=trial.next_call(stage, service))
-    return bool(trial.strike(site, lambda fault: fault.look_up == stage))
+    site = Site(service, None, call=trial.log.next_call(stage, service))
+    return bool(trial.injector.strike(site, lambda fault: fault.look_up == stage))
 
 
 def has_moved(trial: Trial, address: Address) -> bool:
     """Whether the service has left this address for the length of this trial."""
     if address.moved_url in (None, address.url):
         return False
-    if address.name not in trial.moved:
-        struck = trial.strike(Site(address.name, None), lambda fault: fault.look_up == "address")
-        trial.moved[address.name] = bool(struck)
-    return trial.moved[address.name]
+    if address.name not in trial.injector.moved:
+        struck = trial.injector.strike(Site(address.name, None), lambda fault: fault.look_up == "address")
+        trial.injector.moved[address.name] = bool(struck)
+    return trial.injector.moved[address.name]
 
 
 def as_looked_up(trial: Trial, address: Address) -> Address:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from windtunnel.core.retrieval.embeddings import Vectors, embed, unit, words
+from windtunnel.components.retrieval.embeddings import Vectors, embed, unit, words
 
 RIDGE = 0.4
 MIN_LIKENESS = 87

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import yaml
 
+from windtunnel.components.retrieval.classifier import Classifier, Vocabulary
 from windtunnel.core.operation import Operation
-from windtunnel.core.retrieval.classifier import Classifier, Vocabulary
 
 # The weights and thresholds were chosen on benchmarks/routing/tuning.yaml.
 COVERAGE_WEIGHT = 0.6
-KEPT_WEIGHT = 0.7
+NEGATIVE_WEIGHT = 0.7
 SURE = 0.8
 PLAUSIBLE = 0.3
 MARGIN = 0.3
@@ -93,7 +93,8 @@ class _Router:
         share = bisect(range(MAX_EXAMPLES), MAX_EXAMPLES, key=lambda n: sum(min(n, len(each.texts)) for each in skills))
         groups = [skill.texts[:share] for skill in skills]
         self._agents = [skill.agent for skill in skills]
-        self._classifier = Classifier([*groups, *(_kept()[kind] for kind in ("vague", "general", "personal"))])
+        for_no_agent = (_negative_examples()[kind] for kind in ("vague", "general", "personal"))
+        self._classifier = Classifier([*groups, *for_no_agent])
         self._texts: dict[str, list[str]] = {}
         for agent, group in zip(self._agents, groups, strict=True):
             self._texts.setdefault(agent, []).extend(group)
@@ -105,7 +106,7 @@ class _Router:
         *scores, _, general, personal = self._classifier.scores(text)
         coverage = dict(zip(self._texts, self._vocabulary.coverage(text), strict=True))
         return [
-            score + COVERAGE_WEIGHT * coverage[agent] - KEPT_WEIGHT * (general + personal)
+            score + COVERAGE_WEIGHT * coverage[agent] - NEGATIVE_WEIGHT * (general + personal)
             for score, agent in zip(scores, self._agents, strict=True)
         ]
 
@@ -117,6 +118,5 @@ _router = lru_cache(maxsize=8)(_Router)
 
 
 @cache
-def _kept() -> dict[str, list[str]]:
-    kept: dict[str, list[str]] = yaml.load(Path(__file__).with_name("kept.yaml").read_bytes(), yaml.CSafeLoader)
-    return kept
+def _negative_examples() -> dict[str, list[str]]:
+    return dict(yaml.load(Path(__file__).with_name("negative_examples.yaml").read_bytes(), yaml.CSafeLoader))

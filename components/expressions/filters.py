@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 
+from windtunnel.components.expressions.figures import states, times_not_in
+from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.base import Json
 from windtunnel.core.expressions.cpu_limit import search
-from windtunnel.core.expressions.figures import states, times_not_in
-from windtunnel.core.retrieval.keywords import relevance
 
 EARTH_RADIUS_KM = 6371
 

@@ -1,21 +1,17 @@
-"""The settings that a trial runs under: its servers, planner, faults, recovery and limits."""
+"""How a config gives a server: by its code, its command or its address."""
 
 import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, InstanceOf, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from windtunnel.core import risk
-from windtunnel.core.base import Component, Count, Json, Seconds
+from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.expressions.placeholders import fill
-from windtunnel.core.faults.rules import RESERVED_NAMES, Faults, Rule
-from windtunnel.core.planner import Planner
-from windtunnel.core.prompt import Prompt
-from windtunnel.core.recovery import Recovery
-from windtunnel.core.tool_rules import ToolRules
+from windtunnel.core.settings import risk
+from windtunnel.core.settings.tool_rules import ToolRules
 
 _AT_A_URL = {"headers", "token_env", "writes", "idempotency"}
 _KEYS_BY_KIND = {
@@ -27,11 +23,6 @@ _KEYS_BY_KIND = {
     "http": _AT_A_URL,
 }
 """Each key that gives a server, and those of the other keys that apply only to some kinds."""
-
-
-def is_service_name(name: str) -> bool:
-    """A dot would end the service in `service.operation`, and a fault's glob would read the wildcards."""
-    return bool(name) and not set(name) & set(".*?[]") and name not in RESERVED_NAMES
 
 
 class Reset(Component):
@@ -161,51 +152,3 @@ def secret_from(variable: str) -> str:
     if not (secret.isascii() and secret.isprintable()):
         raise SetupError(f"{variable} holds characters that no key has. Check how it was pasted.")
     return secret
-
-
-class Limits(Component):
-    """For one trial. Reaching one fails it."""
-
-    turns: Count = 30
-    """Of the agent's planner, for each of the user's messages."""
-    exchanges: Count = 20
-    """Messages from the user."""
-    seconds: Seconds = 300
-    tokens: Count | None = None
-
-
-class Setup(Component):
-    """What a trial runs under. Every process of a run has the same copy."""
-
-    seed: int = Field(0, strict=True)
-    """Decides which faults fire."""
-    scenario: Prompt
-    servers: dict[str, Server]
-    model: InstanceOf[Planner]
-    faults: Faults
-    recovery: Recovery
-    limits: Limits = Limits()
-
-    def takes_turns(self) -> bool:
-        """Whether trials must run one at a time."""
-        return any(server.reset and not server.fresh for server in self.servers.values()) or bool(self.listening())
-
-    def listening(self) -> dict[str, int]:
-        """The ports that the proxy takes, by server, and under `model` the model's."""
-        ports = {name: server.listen for name, server in self.servers.items()} | {"model": self.model.proxy_port()}
-        return {name: port for name, port in ports.items() if port}
-
-    def touches_other_trials(self, rule: Rule) -> bool:
-        """Whether its fault could harm another trial that is using the same server."""
-        service = (rule.target or "*").partition(".")[0]
-        struck = [self.servers[service]] if service in self.servers else self.servers.values()
-        is_own = service not in RESERVED_NAMES and all(server.fresh for server in struck)
-        return rule.fault.touches_other_trials and not is_own
-
-    @field_validator("servers")
-    @classmethod
-    def _have_usable_names(cls, servers: dict[str, Server]) -> dict[str, Server]:
-        for name in servers:
-            if not is_service_name(name):
-                raise ValueError(f"a server can't be named '{name}': no dots or wildcards, and not registry or model")
-        return servers

@@ -1,0 +1,1 @@
+"""What expressions can do besides Jinja's own filters: read English text, move dates and measure distances."""
