@@ -1,1 +1,6 @@
 """The program: the command line, config loading, running trials, and results."""
+
+from os.path import realpath
+
+# A checkout imports this folder through a link, and tracebacks should name the files as git does.
+__path__ = [realpath(folder) for folder in __path__]

@@ -1,1 +1,6 @@
 """Everything that listens. A service is typed functions, and a front serves it over a protocol."""
+
+from os.path import realpath
+
+# A checkout imports this folder through a link, and tracebacks should name the files as git does.
+__path__ = [realpath(folder) for folder in __path__]
