@@ -61,6 +61,7 @@ async def _responder(interface: str) -> AsyncIterator[AsyncZeroconf]:
         raise SetupError(f"Can't advertise by mDNS on {interface}: {error.strerror}.") from None
     async with responder:
         await responder.zeroconf.async_wait_for_start()
+        # zeroconf has no public way to ignore a sender or to take our own socket, so we wrap its readers.
         for reader in responder.zeroconf.engine.readers:
             reader.transport.set_protocol(_OnLink(reader.transport.get_protocol(), _subnet(interface)))
         yield responder

@@ -14,7 +14,6 @@ from zeroconf import (  # type: ignore[attr-defined]  # It exports the DNS class
     DNSQuestion,
     IPVersion,
     Zeroconf,
-    const,
 )
 from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
@@ -25,6 +24,11 @@ from windtunnel.core.link import LOOPBACK
 SERVICE_TYPE = "_a2a._tcp.local."
 FIRST_REPEAT_SECONDS = 0.25
 """A query can be lost, so it is repeated after this long, and then after twice as long each time."""
+
+# From RFC 1035 (3.2.2, 3.2.4 and 4.1.1) and RFC 2782.
+TYPE_A, TYPE_PTR, TYPE_TXT, TYPE_SRV = 1, 12, 16, 33
+CLASS_IN = 1
+QUERY_FLAGS = 0
 
 
 def addresses_of(interfaces: Iterable[str]) -> list[str]:
@@ -69,13 +73,13 @@ def _query(unresolved: Iterable[AsyncServiceInfo]) -> DNSOutgoing:
     Not zeroconf's browser: its queries are all alike, and a responder drops a packet that it saw in the last second,
     so trials would wait for each other. The id tells ours apart.
     """
-    query = DNSOutgoing(const._FLAGS_QR_QUERY, multicast=False, id_=secrets.randbits(16))
-    questions = [(SERVICE_TYPE, const._TYPE_PTR)]
+    query = DNSOutgoing(QUERY_FLAGS, multicast=False, id_=secrets.randbits(16))
+    questions = [(SERVICE_TYPE, TYPE_PTR)]
     for info in unresolved:
-        questions += [(info.name, const._TYPE_SRV), (info.name, const._TYPE_TXT)]
-        questions += [(info.server, const._TYPE_A)] if info.server else []
+        questions += [(info.name, TYPE_SRV), (info.name, TYPE_TXT)]
+        questions += [(info.server, TYPE_A)] if info.server else []
     for name, kind in questions:
-        query.add_question(DNSQuestion(name, kind, const._CLASS_IN))
+        query.add_question(DNSQuestion(name, kind, CLASS_IN))
     return query
 
 
