@@ -5,10 +5,8 @@ import secrets
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
-from windtunnel.components.architectures.delegated import Delegated
 from windtunnel.components.scenario import Case
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
@@ -25,6 +23,7 @@ from windtunnel.runner.execution.runs.preflight import check_names
 from windtunnel.runner.execution.runs.run import conclude
 from windtunnel.runner.execution.sweeps.layout import check_hashes, save_config
 from windtunnel.runner.execution.sweeps.sweep import run_and_compare
+from windtunnel.runner.results import older
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, open_folder
 from windtunnel.runner.results.recorder import Recorder
@@ -125,19 +124,11 @@ def _copy_sweep(source: SweepFolder, target: Path) -> SweepFolder:
     return sweep
 
 
-def _was_delegated(run: RunFolder, architecture: Mapping[str, Json]) -> bool:
-    """An older folder does not say. With `listen` ports, its A2A agent was a deployed one."""
-    if (delegated := run.summary().delegated) is not None:
-        return delegated
-    if any(trial.traffic for trial in islice(run.trials(), 1)):
-        return False
-    return "agent" in architecture or str(architecture.get("_target_")).endswith(Delegated.__name__)
-
-
 def _rescore_run(old: RunFolder, new: RunFolder, job: Job, before: Mapping[str, Json]) -> None:
     config, summary = job.config, old.summary()
     network = Network(Directory())
-    scorer = Scorer(config.scenario, _was_delegated(old, job.tree["architecture"]), network, stored=True)
+    delegated = older.was_delegated(summary, job.tree["architecture"], old.trials())
+    scorer = Scorer(config.scenario, delegated, network, stored=True)
     rescorer = Rescorer(scorer, before, summary.check_hashes)
     new.path.mkdir(parents=True, exist_ok=True)
     save_config(new, job)

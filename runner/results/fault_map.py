@@ -5,6 +5,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel, ValidationError
 
 from windtunnel.core.errors import SetupError
+from windtunnel.runner.results import older
 from windtunnel.runner.results.folder import RunFolder, write_whole
 
 Verdict: TypeAlias = Literal["survived", "failed_loudly", "failed_silently", "harm", "repeated_write", "error"]
@@ -61,7 +62,6 @@ class FaultMap(BaseModel):
             return None
         except (OSError, ValidationError) as error:
             raise SetupError(f"{run.fault_map_file} can't be read: {error}") from None
-        for row in fault_map.rows if run.summary().status != "complete" else ():
-            if "untried" not in row.model_fields_set:  # The first release did not tell the two apart.
-                row.untried = [kind for kind in fault_map.kinds if kind not in row.cells]
+        if run.summary().status != "complete":
+            older.mark_untried(fault_map)
         return fault_map

@@ -16,8 +16,8 @@ from pydantic import ValidationError
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
-from windtunnel.runner.config.gate import Gate
-from windtunnel.runner.results.records import FORMAT, Caveat, Summary, SweepSummary, TrialRecord
+from windtunnel.runner.results import older
+from windtunnel.runner.results.records import FORMAT, Summary, SweepSummary, TrialRecord
 
 Stored = TypeVar("Stored", Summary, SweepSummary)
 
@@ -58,19 +58,6 @@ def _read(path: Path, model: type[Stored]) -> Stored:
     if stored.format > FORMAT:
         raise SetupError(f"{path} has format {stored.format}, which a newer Windtunnel wrote. Upgrade to open it.")
     return stored
-
-
-def _complete_from_config(summary: Summary, config: dict[str, Json]) -> None:
-    """Fill in the fields that the first release did not write."""
-    conditions, rules = summary.conditions, (config.get("faults") or {}).get("rules") or []
-    conditions.set_faults([rule.get("rate", 1) for rule in rules], follows_plan="rule-based planner" in summary.planner)
-    services = [server.get("service") for server in (config.get("servers") or {}).values() if isinstance(server, dict)]
-    conditions.self_contained = bool(services) and all(each and not each.startswith("live_") for each in services)
-    conditions.concurrency = config["concurrency"] if isinstance(config.get("concurrency"), int) else 1
-    conditions.caveats = [Caveat(kind="stored", text=text) for text in summary.warnings]
-    summary.caveats = [Caveat(kind="planner", text=summary.planner, warns=False), *conditions.caveats]
-    with suppress(ValidationError):  # A bound may be an interpolation. Failed gates are in the summary anyway.
-        summary.gates = {name: Gate.model_validate(gate) for name, gate in (config.get("gates") or {}).items()}
 
 
 @dataclass(frozen=True)
@@ -125,7 +112,7 @@ class RunFolder(_Folder):
     def summary(self) -> Summary:
         summary = _read(self.path / "summary.json", Summary)
         if "caveats" not in summary.model_fields_set and self.config_file.exists():
-            _complete_from_config(summary, self.config())
+            older.complete_summary(summary, self.config())
         return summary
 
     def save(self, summary: Summary) -> None:
@@ -146,7 +133,7 @@ class RunFolder(_Folder):
             for number, line in enumerate(lines, 1):
                 if line.endswith(b"\n") and line.strip():
                     try:
-                        yield TrialRecord.model_validate_json(line)
+                        yield older.with_identities(TrialRecord.model_validate_json(line))
                     except ValidationError as error:
                         problem = error.errors()[0]["msg"]
                         raise SetupError(f"{self.trials_file}, line {number}, is damaged: {problem}") from None

@@ -3,7 +3,6 @@
 Every later release must open them. A field may be added, with a default; none may be renamed or removed.
 """
 
-import json
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
@@ -111,7 +110,7 @@ class TrialRecord(BaseModel):
         """Each effect, in the ledger or observed, that is the same as an earlier one."""
         first: dict[object, EffectEvent] = {}
         effects = [event for event in self.events if event.type == "effect" and not event.unknown] or self.effects
-        return [each for each in effects if first.setdefault(_identity(each), each) is not each]
+        return [each for each in effects if first.setdefault(each.identity, each) is not each]
 
     def done_twice(self) -> list[str]:
         """The operations that took effect more than once with the same arguments, by the ledger."""
@@ -120,10 +119,6 @@ class TrialRecord(BaseModel):
     def accepted_twice(self) -> list[str]:
         """The operations of which a server with no ledger accepted the same write more than once."""
         return sorted({each.target for each in self.repeats() if each.observed and not each.trusted})
-
-
-def _identity(effect: EffectEvent) -> object:
-    return effect.identity or (effect.target, json.dumps(effect.arguments, sort_keys=True))  # The first release's.
 
 
 class Caveat(BaseModel, frozen=True):

@@ -11,8 +11,9 @@ from windtunnel.components.checks.judge import JudgedClaim
 from windtunnel.components.scenario import Case, Scenario
 from windtunnel.core.base import Json
 from windtunnel.core.check import Check
-from windtunnel.core.events import ErrorEvent, Event
+from windtunnel.core.events import ErrorEvent
 from windtunnel.core.expressions.templates import as_template, names_in
+from windtunnel.runner.results import older
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.score import Scorer, Unchanged, decide_outcome
 
@@ -39,9 +40,8 @@ class Rescorer:
 
     async def rescore(self, trial: TrialRecord) -> None:
         case, had_error = self._cases[trial.case], trial.outcome == "error"
-        if "gave_up" not in trial.model_fields_set:  # The first release kept it in `error`, unless something broke.
-            trial.gave_up = trial.error if not had_error else "it gave no answer" if trial.answer is None else None
-        trial.events = [event for event in trial.events if not _is_from_scoring(event)]
+        older.separate_errors(trial)
+        trial.events = [event for event in trial.events if not (event.type == "error" and event.in_scoring)]
         unchanged = self._unchanged(self.scorer.scenario, case)
         if any(isinstance(event, ErrorEvent) for event in trial.events):  # The harness broke, so there is no evidence.
             trial.checks = [verdict for verdict in trial.checks if verdict.name in unchanged.checks]
@@ -79,8 +79,3 @@ class Rescorer:
             scores=[name for name, expression in scenario.scores.items() if is_same(expression, scores.get(name))],
             claims_done=is_same_claim,
         )
-
-
-def _is_from_scoring(event: Event) -> bool:
-    """The first release did not mark them."""
-    return isinstance(event, ErrorEvent) and (event.in_scoring or event.error.startswith(("the check '", "no check ")))

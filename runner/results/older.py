@@ -1,0 +1,61 @@
+"""Reading what older releases stored. Each function works out something that they did not write."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import islice
+
+from pydantic import ValidationError
+
+from windtunnel.core.base import Json
+from windtunnel.runner.config.gate import Gate
+from windtunnel.runner.results.records import Caveat, Summary, TrialRecord
+
+
+def complete_summary(summary: Summary, config: dict[str, Json]) -> None:
+    """The first release stored no caveats, gates or conditions, but its saved config implies them."""
+    conditions, rules = summary.conditions, (config.get("faults") or {}).get("rules") or []
+    conditions.set_faults([rule.get("rate", 1) for rule in rules], follows_plan="rule-based planner" in summary.planner)
+    services = [server.get("service") for server in (config.get("servers") or {}).values() if isinstance(server, dict)]
+    conditions.self_contained = bool(services) and all(each and not each.startswith("live_") for each in services)
+    conditions.concurrency = config["concurrency"] if isinstance(config.get("concurrency"), int) else 1
+    conditions.caveats = [Caveat(kind="stored", text=text) for text in summary.warnings]
+    summary.caveats = [Caveat(kind="planner", text=summary.planner, warns=False), *conditions.caveats]
+    with suppress(ValidationError):  # A bound may be an interpolation. Failed gates are in the summary anyway.
+        summary.gates = {name: Gate.model_validate(gate) for name, gate in (config.get("gates") or {}).items()}
+
+
+def with_identities(trial: TrialRecord) -> TrialRecord:
+    """In the first release, two effects were the same if their operation and their arguments were."""
+    for effect in (*trial.effects, *trial.events):
+        if effect.type == "effect" and not effect.identity:
+            call = json.dumps([effect.target, effect.arguments], sort_keys=True)
+            effect.identity = hashlib.sha256(call.encode()).hexdigest()[:16]
+    return trial
+
+
+def separate_errors(trial: TrialRecord) -> None:
+    """The first release kept the agent's giving up in `error`, and did not mark the errors of checks."""
+    if "gave_up" not in trial.model_fields_set:
+        unanswered = "it gave no answer" if trial.answer is None else None
+        trial.gave_up = unanswered if trial.outcome == "error" else trial.error
+    for event in trial.events:
+        if event.type == "error" and event.error.startswith(("the check '", "no check ")):
+            event.in_scoring = True
+
+
+def was_delegated(summary: Summary, architecture: Mapping[str, Json], trials: Iterable[TrialRecord]) -> bool:
+    """An older summary does not say. With `listen` ports, its A2A agent was a deployed one."""
+    if summary.delegated is not None:
+        return summary.delegated
+    if any(trial.traffic for trial in islice(trials, 1)):
+        return False
+    return "agent" in architecture or str(architecture.get("_target_")).endswith("Delegated")
+
+
+def mark_untried(fault_map: Json) -> None:
+    """In an unfinished `explore.json`, the first release did not tell untried faults from those that don't apply."""
+    for row in fault_map.rows:
+        if "untried" not in row.model_fields_set:
+            row.untried = [kind for kind in fault_map.kinds if kind not in row.cells]
