@@ -85,6 +85,10 @@ class LLM(Planner, LanguageModel):
     def cut_off(self, reply: Json) -> str | None:
         return APIS[self.api].read(reply).cut_off
 
+    def remark(self, reply: Json) -> str | None:
+        said = APIS[self.api].read(reply)
+        return said.text if said.calls and said.text else None
+
     def schema_changes(self, operations: Sequence[Operation]) -> dict[str, list[str]]:
         return toolbox(tuple(operations), APIS[self.api]).changes
 

@@ -19,6 +19,7 @@ from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.metrics import COSTS, HARMS
 from windtunnel.runner.results.records import Caveat, Conditions, Status
 from windtunnel.runner.results.series import Rate, Series
+from windtunnel.runner.results.story import gave_up_with_work_done
 from windtunnel.runner.results.tally import Tally
 
 BINS_PER_DECADE = 24
@@ -86,6 +87,8 @@ class Arm(BaseModel):
     success_by_faults: dict[int, Rate] = {}
     """By how many faults a trial met."""
     failed_checks: dict[str, int] = {}
+    gave_up_with_work_done: int = 0
+    """The trials that failed although every check held."""
     harms: dict[str, HarmDone] = {}
     """By metric. One that was not measured is absent."""
     means: dict[str, float] = {}
@@ -142,8 +145,10 @@ class Sample:
         failed_checks: Counter[str] = Counter()
         spent: dict[str, float] = defaultdict(float)
         scores: dict[str, dict[int, float]] = defaultdict(dict)
+        work_done = 0
         for index, trial in enumerate(run.trials()):
             tally.add(trial)
+            work_done += gave_up_with_work_done(trial)
             if not trial.overloaded:
                 failed_checks.update({check.name for check in trial.checks if not check.passed})
                 for name, score in trial.scores.items():
@@ -166,6 +171,7 @@ class Sample:
             faults_fired=sum(tally.values(measures.faults)),
             scores={name: _score(each, tally.cases) for name, each in scores.items()},
             failed_checks=dict(failed_checks.most_common()),
+            gave_up_with_work_done=work_done,
             caveats=tally.caveats(summary),
         )
         sample = cls(arm, config.get("seed"), _cases(config), tally, scores)

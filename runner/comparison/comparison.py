@@ -9,6 +9,7 @@ from windtunnel.core.errors import SetupError
 from windtunnel.runner.comparison.arms import Arm, Sample
 from windtunnel.runner.comparison.contrasts import MOST_FOR_ALL_PAIRS, Contrast, Pairs, contrast_all, neighbours
 from windtunnel.runner.comparison.findings import find
+from windtunnel.runner.comparison.influence import describe_influences
 from windtunnel.runner.comparison.outlook import Outlook, outlook
 from windtunnel.runner.comparison.run_findings import caveats
 from windtunnel.runner.comparison.settings import distinguish
@@ -42,6 +43,8 @@ class Comparison(BaseModel):
                 "most. The correction still counts every pair."
             )
         findings, ahead = find(arms, contrasts), outlook(samples, contrasts, pairs.left_out)
+        if overview := describe_influences(contrasts):
+            findings.insert(0, overview)
         if contrasts and all(
             each.success and arms[each.first].sequential and arms[each.second].sequential for each in contrasts
         ):

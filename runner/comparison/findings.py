@@ -87,7 +87,7 @@ def _winners(groups: Sequence[Group]) -> Iterator[Finding]:
     for rank, (group, *others) in enumerate(list(alike.values())[:MOST_PER_SETTING]):
         text = with_context(group.context, _win(group))
         if others:
-            same = [each.context for each in (others if len(others) + 1 < len(groups) else groups)]
+            same = [each.context for each in groups if each.wins and each.outcome == group.outcome]
             text += f" The verdict is the same {name_contexts(same, [each.context for each in groups])}."
         yield Finding(Topic.OTHER_WINNER if rank else Topic.WINNER, group.gap, text)
         if not rank and (cost := extra_cost(group)):
@@ -162,8 +162,9 @@ def _cases_apart(apart: Sequence[Group], groups: Sequence[Group]) -> Finding:
     if not certain:
         text += f" Whether that is chance takes repeats={MIN_REPEATS_FOR_CERTAINTY} to tell."
     text += f" It takes more than {counted(widest.pairs, 'case')} to say how they would differ on others."
-    if others := [each.context for each in apart if each is not group]:
-        text += f" Some cases also differ {name_contexts(others, [each.context for each in groups])}."
+    if len(apart) > 1:
+        where = name_contexts([each.context for each in apart], [each.context for each in groups])
+        text += f" Some cases differ {where}."
     return Finding(Topic.WINNER, group.gap, with_context(group.context, text))
 
 

@@ -1,7 +1,8 @@
 """What would settle a comparison whose leader is not yet told apart from some rival."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from statistics import NormalDist, median_low
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from windtunnel.core.trial.spans import covered
 from windtunnel.runner.comparison.arms import Sample
 from windtunnel.runner.comparison.contrasts import Contrast
+from windtunnel.runner.comparison.settings import is_circumstance
 from windtunnel.runner.comparison.statistics import ALPHA, anytime_proportions, paired_proportions
 from windtunnel.runner.results import measures
 from windtunnel.runner.results.wording import counted, number, points
@@ -35,20 +37,26 @@ def outlook(samples: Sequence[Sample], contrasts: Sequence[Contrast], untested: 
         return None
     if any("repeats" in each.arm.settings for each in measured.values()):  # `resume` can't give them one total.
         return None
-    leader = min(measured, key=lambda index: measured[index].arm.standing())
     undecided = [each for each in contrasts if each.verdict == "not distinguishable"]
-    own = [each.ending_at(leader) for each in undecided if leader in (each.first, each.second)]
-    level = ALPHA / (1 + len(undecided) - len(own) + untested)  # Holm's, once the leader's other rivals are beaten
+    choices = [each for each in undecided if not any(map(is_circumstance, each.differs_in))]
+    own = [
+        each.ending_at(leader)
+        for leader in _leaders(measured)
+        for each in choices
+        if leader in (each.first, each.second)
+    ]
+    level = ALPHA / (1 + len(undecided) - len(own) + untested)  # Holm's, once the leaders' other rivals are beaten
     needs = []
     for contrast in own:
         if (gap := contrast.success) and not contrast.by_case and max(-gap.low, gap.high) > MARGIN:
             counts = gap.only_second, gap.only_first, contrast.pairs
             pairs, shows_gap = pairs_needed(*counts, level, anytime=contrast.sequential)
-            so_far = min(_repeats(samples[contrast.first]), _repeats(samples[leader]))
-            needs.append((math.ceil(so_far * pairs / contrast.pairs), so_far, shows_gap, gap.value, contrast.first))
+            so_far = min(_repeats(samples[contrast.first]), _repeats(samples[contrast.second]))
+            repeats = math.ceil(so_far * pairs / contrast.pairs)
+            needs.append((repeats, so_far, shows_gap, gap.value, contrast.first, contrast.second))
     if not needs:
         return None
-    repeats, so_far, shows_gap, seen, rival = max(needs)
+    repeats, so_far, shows_gap, seen, rival, leader = max(needs)
     seconds, cost = _price(list(measured.values()), repeats)
     names = f"{samples[leader].arm.label} and {samples[rival].arm.label}"
     aim = f"show that {names} are within {points(MARGIN)} points, if they are as close as they look"
@@ -60,6 +68,14 @@ def outlook(samples: Sequence[Sample], contrasts: Sequence[Contrast], untested: 
         f"That is about {price} of trials: resume with repeats={repeats}."
     )
     return Outlook(repeats=repeats, seconds=seconds, cost_usd=cost, text=text)
+
+
+def _leaders(samples: Mapping[int, Sample]) -> Iterator[int]:
+    """The leading run in each circumstance. Nobody chooses between circumstances, so they are not rivals."""
+    alike = defaultdict(list)
+    for index, sample in samples.items():
+        alike[tuple(value for key, value in sample.arm.settings.items() if is_circumstance(key))].append(index)
+    return (min(rivals, key=lambda index: samples[index].arm.standing()) for rivals in alike.values())
 
 
 def pairs_needed(gained: int, lost: int, pairs: int, level: float, *, anytime: bool) -> tuple[int, bool]:

@@ -65,6 +65,9 @@ def _failures(arm: Arm) -> str:
         clean = arm.success_by_faults.get(0)
         rest = f", as did {clean.count:,} of the {clean.of:,} that met none" if clean else ""
         sentences.append(f"Of the {counted(met, 'trial')} that met a fault, {passed:,} passed{rest}.")
+    if arm.gave_up_with_work_done:
+        trials = counted(arm.gave_up_with_work_done, "trial")
+        sentences.append(f"{trials} failed because the agent gave up, although the checks show that the work was done.")
     if arm.failed_checks:
         check, count = next(iter(arm.failed_checks.items()))
         sentences.append(f"The check that failed most often was “{check}”, in {counted(count, 'trial')}.")
@@ -93,9 +96,10 @@ def describe_map(fault_map: FaultMap) -> list[str]:
     tried = sum(map(len, found.values()))
     if not tried:
         return [f"No fault was tried on trial {fault_map.trial}, so nothing was mapped."]
+    places = sum(bool(row.cells) for row in fault_map.rows)
     sentences = [
         f"Trial {fault_map.trial} survived {len(found['survived']):,} of {counted(tried, 'fault')}, "
-        f"tried one at a time in {counted(len(fault_map.rows), 'place')}."
+        f"tried one at a time in {counted(places, 'place')}."
     ]
     if fault_map.untried:
         planned = f"{tried + fault_map.untried:,}"

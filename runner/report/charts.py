@@ -1,16 +1,17 @@
 """The geometry of the charts. Positions are percentages, so that the templates can draw them at any width."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from windtunnel.runner.comparison.arms import BINS_PER_DECADE, MOST_FAULTS, Arm, Latency, bin_of
 from windtunnel.runner.comparison.contrasts import Contrast
-from windtunnel.runner.comparison.settings import is_circumstance
+from windtunnel.runner.comparison.influence import MANY_SETTINGS, influences
 from windtunnel.runner.comparison.timing import PHASES
 from windtunnel.runner.results.series import Rate
 from windtunnel.runner.results.wording import duration, number, percent, signed
+
+MOST_ROWS_OPEN = 15
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,14 @@ def phases_of(arms: Sequence[Arm]) -> list[str]:
     return [phase for phase in PHASES if any(arm.latency and arm.latency.phases[phase] > 1e-6 for arm in arms)]
 
 
-def by_setting(contrasts: Iterable[Contrast]) -> list[tuple[tuple[str, ...], list[Contrast]]]:
-    """Choices come before circumstances."""
-    groups = defaultdict(list)
+def by_setting(contrasts: Sequence[Contrast]) -> Iterator[tuple[tuple[str, ...], list[Contrast], bool]]:
+    """The contrasts by what differs in them, the setting that matters most first, and whether that table is open."""
+    ranked = influences(contrasts)
+    groups: dict[tuple[str, ...], list[Contrast]] = {(setting,): [] for setting in ranked}
     for contrast in contrasts:
-        groups[tuple(contrast.differs_in)].append(contrast)
-    return sorted(groups.items(), key=lambda group: all(map(is_circumstance, group[0])))
+        groups.setdefault(tuple(contrast.differs_in), []).append(contrast)
+    for rank, (settings, group) in enumerate(groups.items()):
+        yield settings, group, rank == 0 or (len(ranked) < MANY_SETTINGS and len(group) <= MOST_ROWS_OPEN)
 
 
 def difference_axis(contrasts: Iterable[Contrast]) -> Axis:

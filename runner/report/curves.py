@@ -116,10 +116,11 @@ def _percent(rate: float) -> str:
 
 
 def _axis(lines: Sequence[Line]) -> Axis:
+    """Both ends have a label, and so has each rate between them that there is room for."""
     rates = sorted({rate for line in lines for rate, _ in line.points})
     span = rates[-1] - rates[0]
-    ticks = rates[-1:]
-    for rate in reversed(rates):
-        if ticks[-1] - rate >= span / MOST_TICKS - 1e-9:
+    ticks = rates[:1]
+    for rate in rates:
+        if min(rate - ticks[-1], rates[-1] - rate) >= span / MOST_TICKS - 1e-9:
             ticks.append(rate)
-    return Axis(rates[0] - span / 20, rates[-1] + span / 20, {rate: _percent(rate) for rate in reversed(ticks)})
+    return Axis(rates[0] - span / 20, rates[-1] + span / 20, {rate: _percent(rate) for rate in (*ticks, rates[-1])})

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -26,11 +27,12 @@ from windtunnel.runner.comparison.arms import Arm
 from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.story import explain_outcome, messages_of
 from windtunnel.runner.results.wording import effect_word
 
 MOST_TIMELINES = 12_000
 BATCH = 100
-LONGEST_TEXT = 4000
+LONGEST_TEXT = 10_000
 LONGEST_VALUE = 500
 LONGEST_NOTE = 140
 
@@ -80,8 +82,7 @@ def _packed(entries: Sequence[tuple[list[Json], Json]]) -> Batch:
 
 
 def _row(run: int, trial: TrialRecord) -> list[Json]:
-    failed = "; ".join(check.label for check in trial.checks if not check.passed)
-    note = trial.error or (f"Failed: {failed}" if failed else _text(trial.answer))
+    note = explain_outcome(trial) or _text(trial.answer)
     faults = [fault.kind for fault in trial.faults]
     drawn = ((harm.heading, metric.draw(trial)) for metric, harm in HARMS.items() if not trial.overloaded)
     harms = {heading.lower(): done if isinstance(done, list) else [] for heading, done in drawn if done}
@@ -95,9 +96,8 @@ def _text(value: Json, limit: int = LONGEST_TEXT) -> str:
 def _timeline(trial: TrialRecord) -> dict[str, Json]:
     repeats = {id(effect): _repeat(effect) for effect in trial.repeats()}
     return {
-        "request": _text(trial.request),
-        "answer": _text(trial.answer),
-        "error": _text(trial.error),
+        "why": _text(explain_outcome(trial)) if trial.error else "",
+        "conversation": list(_conversation(trial)),
         "checks": [[check.label, check.passed, _text(check.reason, LONGEST_VALUE)] for check in trial.checks],
         "steps": [
             {
@@ -111,6 +111,22 @@ def _timeline(trial: TrialRecord) -> dict[str, Json]:
             if not (isinstance(event, TurnEvent) and event.calls)
         ],
     }
+
+
+def _conversation(trial: TrialRecord) -> Iterator[tuple[str, str]]:
+    """Each line's kind and text. After a user's message come the agent's calls and what it said as it made them."""
+    later = [event.at_ms for event in trial.events if event.type == "message" and event.role == "user"]
+    calls: dict[int, list[CallEvent]] = {}
+    for call in trial.calls:
+        if call.parent is None:
+            calls.setdefault(bisect(later, call.at_ms), []).append(call)
+    for place, message in enumerate(messages_of(trial)):
+        yield message["role"], _text(message["content"])
+        for call in calls.pop(place // 2, []):
+            if call.remark:
+                yield "remark", _text(call.remark)
+            elif call.role != "model":
+                yield ("failed call", f"{call.target} ({call.failure})") if call.failure else ("call", call.target)
 
 
 def _nested(events: Sequence[Event]) -> Iterator[tuple[int, Event]]:
@@ -138,7 +154,7 @@ def _step(event: Event) -> dict[str, Json]:
             failures = {f"attempt {each.number}": each.error for each in event.attempts if each.error != event.error}
             tokens = event.usage and f"{event.usage.tokens_in} in, {event.usage.tokens_out} out"
             details = _details(arguments=event.arguments, **failures, result=event.result, error=event.error)
-            details |= _details(tokens=tokens)
+            details = _words(said=event.remark) | details | _details(tokens=tokens)
             call = {"name": event.target, "role": event.role, "ms": event.ms, "failure": event.failure}
             return call | {"attempts": tries, "more": details}
         case FaultEvent():
@@ -154,10 +170,10 @@ def _step(event: Event) -> dict[str, Json]:
             failure = event.error and "failed"
             return {"name": event.service, "ms": event.ms, "failure": failure, "more": _details(error=event.error)}
         case TurnEvent():
-            return {"type": "answer", "name": event.agent, "ms": event.ms, "more": _details(answer=event.answer)}
+            return {"type": "answer", "name": event.agent, "ms": event.ms, "more": _words(answer=event.answer)}
         case MessageEvent():
             kind = "user" if event.role == "user" else "answer"
-            return {"type": kind, "name": _text(event.text, LONGEST_NOTE), "more": _details(message=event.text)}
+            return {"type": kind, "name": _text(event.text, LONGEST_NOTE), "more": _words(message=event.text)}
         case ErrorEvent():
             return {"name": _text(event.error, LONGEST_NOTE), "more": _details(error=event.error)}
 
@@ -167,6 +183,10 @@ def _repeat(effect: EffectEvent) -> dict[str, Json]:
         reason = "under the same key" if effect.trusted == "key" else "marked idempotent"
         return {"badge": f"accepted again, {reason}", "tone": "quiet"}
     return {"badge": f"{effect_word(effect)} again", "tone": "harm"}
+
+
+def _words(**values: Json) -> dict[str, str]:
+    return {name: _text(value) for name, value in values.items() if value is not None}
 
 
 def _details(**values: Json) -> dict[str, str]:

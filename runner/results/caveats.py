@@ -299,7 +299,7 @@ def never_reached(missed: Series, _: Summary) -> str | None:
 @caveat(measures.faults)
 def no_fault(faults: Series, _: Summary) -> str | None:
     is_due = faults.values and faults.conditions.expects_faults and not faults.count()
-    return "No fault fired in this run." if is_due else None
+    return "No fault fired." if is_due else None
 
 
 @caveat(warns=False)

@@ -94,11 +94,18 @@ def merged_caveats(runs: Sequence[tuple[str, Sequence[Caveat]]]) -> list[Caveat]
         if seen[caveat.kind] > MOST_OF_A_KIND and caveat.kind not in ("planner", "stored"):
             rest.setdefault((caveat.kind, caveat.warns), []).extend(labels)
             continue
-        subject = listed(labels) if len(labels) <= 3 else f"{len(labels)} of the {len(runs)} runs"
-        text = caveat.text if len(labels) == len(runs) else f"For {subject}: {caveat.text}"
-        merged.append(caveat.model_copy(update={"text": text}))
+        merged.append(caveat.model_copy(update={"text": _scope(caveat, labels, len(runs)) + caveat.text}))
     for (kind, warns), labels in rest.items():
         last = max(index for index, caveat in enumerate(merged) if caveat.kind == kind)
-        text = f"The like holds for {counted(len(labels), 'more run')}: {listed(labels)}."
+        text = f"The like holds for {counted(len(set(labels)), 'more run')}: {listed(labels)}."
         merged.insert(last + 1, Caveat(kind=kind, text=text, warns=warns))
     return merged
+
+
+def _scope(caveat: Caveat, labels: Sequence[str], runs: int) -> str:
+    """Which runs it is about. A figure in a caveat is one run's, and must not read as the total of several."""
+    has_figure = caveat.kind != "planner" and any(map(str.isdigit, caveat.text))
+    each = "each of " if has_figure and len(labels) > 1 else ""
+    if len(labels) == runs:
+        return each and f"For each of the {runs} runs: "
+    return f"For {each}{listed(labels) if len(labels) <= 3 else f'{len(labels)} of the {runs} runs'}: "

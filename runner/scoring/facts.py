@@ -5,9 +5,8 @@ from bisect import bisect
 from windtunnel.components.scenario import Case
 from windtunnel.core.base import Json
 from windtunnel.core.events import CallEvent, EffectEvent
-from windtunnel.core.planner import Message
-from windtunnel.core.text import as_text
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.story import messages_of
 from windtunnel.runner.scoring.status import closing_status
 
 
@@ -24,17 +23,12 @@ def facts_of(trial: TrialRecord, case: Case, *, delegated: bool) -> dict[str, Js
         "effects": [what(effect) for effect in trial.effects],
         "calls": [what(call) | {"failure": call.failure, "error": call.error} for call in calls],
         "state": {probe.state: probe.result for probe in trial.probes if probe.state},
-        "transcript": trial.transcript or _one_exchange(trial),
+        "transcript": messages_of(trial),
         "request": trial.request,
         "inputs": case.inputs,
         "expect": case.expect,
         "trial": trial.request_id,
     }
-
-
-def _one_exchange(trial: TrialRecord) -> list[Message]:
-    answer = [] if trial.answer is None else [Message(role="assistant", content=as_text(trial.answer))]
-    return [Message(role="user", content=trial.request), *answer]
 
 
 def _planned_calls(trial: TrialRecord, *, delegated: bool) -> list[CallEvent]:

@@ -30,6 +30,7 @@ from windtunnel.core.text import clip
 from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.logs import sentence
 from windtunnel.runner.results.records import Outcome, Summary, TrialRecord
+from windtunnel.runner.results.story import explain_outcome
 from windtunnel.runner.results.wording import effect_word
 
 SAMPLE: dict[Outcome, int] = {"failed": 60, "error": 20, "passed": 20}
@@ -65,6 +66,7 @@ class Trace:
         self.id = f"tr-{digest}"
         self.spans: list[Span] = []
         self._experiment, self._passed = experiment, trial.passed
+        self._request = trial.request
         self._number = int(digest, 16)
         self._span_ids = count(int(digest[:15], 16) + 1)
         self._began_ns = round(trial.started * 1e9)
@@ -84,13 +86,14 @@ class Trace:
             )
 
     def info(self, run_id: str) -> TraceInfo:
-        """What spans can't say: the run that MLflow's table of traces names."""
+        """What spans can't say: the run and the first request that MLflow's table of traces shows."""
         began, ended = self.spans[0].start_time_ns, max(span.end_time_ns or 0 for span in self.spans)
         return TraceInfo(
             self.id,
             TraceLocation.from_experiment_id(self._experiment),
             began // 10**6,
             TraceState.OK if self._passed else TraceState.ERROR,
+            request_preview=clip(self._request, 900),
             execution_duration=(ended - began) // 10**6,
             trace_metadata={TraceMetadataKey.SOURCE_RUN: run_id},
         )
@@ -108,10 +111,8 @@ class Trace:
         details: dict[str, Json] = {"request_id": trial.request_id, "latency_ms": trial.latency_ms}
         details |= {f"score/{name}": score for name, score in trial.scores.items()}
         details |= {SpanAttributeKey.TRACE_TAG_PREFIX + key: clip(text, 200) for key, text in tags.items() if text}
-        error = None if trial.outcome == "passed" else trial.error or f"Failed checks: {failed}"
-        return self._add(
-            trial.id, SpanType.AGENT, None, 0, trial.latency_ms, error, trial.request, trial.answer, details
-        )
+        error = None if trial.outcome == "passed" else explain_outcome(trial)
+        return self._add(trial.id, SpanType.AGENT, None, 0, trial.latency_ms, error, *_exchanged(trial), details)
 
     def _add_event(self, event: Event) -> None:
         parent, at = self._parent_of(event), event.at_ms
@@ -200,6 +201,16 @@ class Trace:
         )
         self.spans.append(Span(span))
         return context
+
+
+def _exchanged(trial: TrialRecord) -> tuple[Json, Json]:
+    """The top span's inputs and outputs. MLflow shows a conversation as one if it has OpenAI's shape."""
+    if not trial.transcript:
+        return trial.request, trial.answer
+    *earlier, last = trial.transcript
+    if last["role"] == "user":
+        return {"messages": trial.transcript}, None
+    return {"messages": earlier}, {"choices": [{"message": last}]}
 
 
 def _encoded(value: Json) -> str:

@@ -3,6 +3,8 @@
 from itertools import product
 from pathlib import Path
 
+import pytest
+
 from tests.comparison.stored import sweep, trial, trials
 from windtunnel.core.events import EffectEvent
 from windtunnel.runner.comparison import compare
@@ -75,7 +77,7 @@ def test_every_setting_has_a_finding_before_any_price_does():
     findings = compare(sweep("s", " ".join(keys), arms)).findings
     for key in keys[:-1]:
         assert any(f"{key}=v1 did best" in finding for finding in findings)
-    assert "going from faults=v1 to v0 cut success from 100% to 0%" in findings[-1]
+    assert "going from faults=v1 to v0 cut success from 100% to 0%" in " ".join(findings)
     assert "With protocol=v1, architecture=v1, model=v1 and faults=v1, recovery=v1 did best" in " ".join(findings)
     assert not any("costs more" in finding for finding in findings)
 
@@ -105,3 +107,48 @@ def test_caveats_that_differ_only_in_their_figures_do_not_bury_a_large_sweep():
         "For n=3: 3 broke.",
         "The like holds for 46 more runs: n=4, n=5, n=6 and 43 others.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("holders", "runs", "scope"),
+    [
+        ("a", "a", ""),
+        ("abc", "abc", "For each of the 3 runs: "),
+        ("a", "abc", "For a: "),
+        ("ab", "abc", "For each of a and b: "),
+        ("abcd", "abcde", "For each of 4 of the 5 runs: "),
+    ],
+)
+def test_a_count_that_several_runs_share_does_not_read_as_their_total(holders, runs, scope):
+    caveat = Caveat(kind="errors", text="10 trials ended in error.")
+    [merged] = merged_caveats([(run, [caveat] * (run in holders)) for run in runs])
+    assert merged.text == scope + caveat.text
+
+
+def test_the_combinations_with_the_same_verdict_include_the_one_that_is_quoted():
+    tied = {("mcp", "a"), ("a2a", "b")}
+    arms = {
+        f"{protocol} {model} {recovery}": trials(20 if recovery == "safe" or (protocol, model) in tied else 0, 20)
+        for protocol, model, recovery in product(["mcp", "a2a"], "abc", ["none", "safe"])
+    }
+    findings = " ".join(compare(sweep("s", "protocol model recovery", arms)).findings)
+    assert "The verdict is the same in 4 of the 6 combinations of protocol and model." in findings
+
+
+def test_of_three_settings_the_first_finding_says_which_matter_for_success_or_for_harm():
+    arms = {
+        f"{model} {protocol} {recovery}": trials(20 if recovery == "safe" else 5, 20, orders=1 + (protocol == "a2a"))
+        for model, protocol, recovery in product("ab", ["mcp", "a2a"], ["none", "safe"])
+    }
+    assert compare(sweep("s", "model protocol recovery", arms)).findings[0] == (
+        "Of the 3 settings, protocol and recovery matter. Changing only protocol moves duplicate_effect_rate by up to "
+        "100 points; recovery moves success by up to 75 points. No difference in success or harm was distinguishable "
+        "for model."
+    )
+
+
+def test_more_repeats_are_advised_to_choose_and_never_to_tell_circumstances_apart():
+    assert compare(sweep("faults", "faults", {"none": trials(40), "flaky": trials(37)})).outlook is None
+    arms = {"none retry": trials(40), "none safe": trials(20), "flaky retry": trials(34), "flaky safe": trials(37)}
+    advice = compare(sweep("both", "faults recovery", arms)).outlook.text
+    assert "tell faults=flaky recovery=safe and faults=flaky recovery=retry apart" in advice

@@ -68,6 +68,7 @@ def test_a_stopped_exploration_says_what_it_did_not_try(explore, windtunnel, mon
     assert "till.buy   ? ?" in done.out
     findings = api.load(done.folder.path).findings
     assert findings[0] == "Only 2 of 4 faults were tried, so nothing is known of the rest."
+    assert findings[1].endswith("tried one at a time in 1 place.")
     assert "No single fault" not in " ".join(findings)
     assert done.folder.report.read_text().count("at till.buy: not tried") == 2
     assert "can't be resumed" in windtunnel("resume", done.folder.path, expect=2).err

@@ -45,3 +45,8 @@ def test_a_grid_of_two_rates_has_a_curve_for_each_row_and_column():
 def test_rates_at_which_no_fault_fired_are_marked():
     (panel,) = panels((0, 0, 10), (0, 0.5, 10), (0, 1, 10), fault=None)
     assert panel.unstruck == ["50%", "100%"]
+
+
+def test_both_ends_of_a_curve_have_a_label_however_close_their_neighbours():
+    (panel,) = panels((0, 0, 10), (0, 0.05, 9), (0, 0.5, 5), (0, 0.95, 1), (0, 1, 0))
+    assert list(panel.axis.ticks.values()) == ["0%", "50%", "100%"]

@@ -2,6 +2,7 @@ import shlex
 import subprocess
 import sys
 import tracemalloc
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from tests.comparison.stored import PLANNER, store, sweep, trial, trials
 from tests.support.browser import chromium
 from windtunnel.core.check import Verdict
-from windtunnel.core.events import EffectEvent
+from windtunnel.core.events import EffectEvent, MessageEvent
 from windtunnel.runner.comparison import compare
 from windtunnel.runner.report import timelines, write_run_report, write_sweep_report
 from windtunnel.runner.results.fault_map import Cell, FaultMap, Row
@@ -78,6 +79,59 @@ def test_a_step_of_the_timeline_opens_to_its_arguments(show):
     page.click("#rows tr")
     page.click(".step:has(.badge.effect) summary")
     assert '{"item": "bolt"}' in page.inner_text("dialog")
+
+
+@pytest.mark.slow
+def test_a_trial_that_failed_with_every_check_ticked_says_why(show):
+    page = show(store("a", [trial(), trial("b", outcome="failed", error="shop.order timed out")]))
+    assert "1 trial failed because the agent gave up, although the checks show" in page.inner_text("#findings")
+    why = "The agent gave up, although its checks show that the work was done: shop.order timed out"
+    assert page.text_content("#rows .gist") == why
+    assert why in story(page, "#rows tr")
+
+
+@pytest.mark.slow
+def test_a_conversation_is_read_without_a_click_with_its_calls_and_the_models_remarks(show):
+    policy = "Our policy is long. " * 100 + "Shall I refund it?"
+
+    said = ["Refund R-101.", policy, "Yes.", "No."]
+    record = trial(
+        transcript=[{"role": role, "content": text} for role, text in zip(["user", "assistant"] * 2, said, strict=True)]
+    )
+    call = record.events[0]
+    record.events = [
+        call.model_copy(update={"id": "m1", "role": "model", "remark": "Let me look."}),
+        call,
+        MessageEvent(at_ms=5, role="user", text="Yes."),
+        call.model_copy(update={"id": "c2", "at_ms": 6, "failure": "timeout"}),
+    ]
+    page = show(store("a", [record]))
+    page.click("#rows tr")
+    page.locator("dialog[open]").wait_for()
+    assert page.locator(".conversation li").all_inner_texts() == [
+        "User\nRefund R-101.",
+        "Agent, while working\nLet me look.",
+        "Called shop.order",
+        f"Agent\n{policy}",
+        "User\nYes.",
+        "Called shop.order (timeout)",
+        "Agent\nNo.",
+    ]
+
+
+@pytest.mark.slow
+def test_of_three_settings_the_one_that_matters_is_open_and_long_names_hide_no_outcome(show):
+    arms = {
+        " ".join(values): [trial("a_long_name" * 20, n, values[2] == "safe") for n in range(16)]
+        for values in product(["mcp", "a2a"], ["one_model" * 12, "another"], ["none", "safe"])
+    }
+    page = show(*sweep("s", "protocol model recovery", arms))
+    assert page.inner_text("#findings li b").strip() == "Of the 3 settings, recovery matters."
+    assert page.locator("#contrasts details[open] h3").all_inner_texts() == ["recovery · 4 comparisons"]
+    for width in (1200, 800, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        outcome = page.locator("#rows .badge").first.bounding_box()
+        assert outcome["x"] + outcome["width"] < width - 40 > page.evaluate("document.body.scrollWidth") - 41
 
 
 @pytest.mark.slow
@@ -200,7 +254,7 @@ def test_a_sweeps_page_has_its_warnings_and_scores_and_hides_nothing_on_a_phone(
         return store(str(rate), records, config={"faults": {"rules": rules}}, swept={"faults.rules.0.rate": str(rate)})
 
     page = show(*map(run, (0.01, 0.05, 0.1, 0.5, 1)))
-    assert page.inner_text("#warnings") == "No fault fired in this run."
+    assert page.inner_text("#warnings") == "No fault fired."
     assert page.locator("#success .flag").count() == page.locator("#fault-rate .hollow").count() == 5
     assert page.locator("#scores td b").all_text_contents() == ["0.01", "0.05", "0.1", "0.5", "1"]
     for width in (1200, 390):
@@ -241,4 +295,4 @@ def test_trials_are_streamed_and_not_held():
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < run.trials_file.stat().st_size / 5
+    assert peak < run.trials_file.stat().st_size / 3

@@ -1,4 +1,5 @@
 import pytest
+from starlette.responses import JSONResponse
 
 from tests.scenarios.support import failed_checks
 from tests.support.model import loopback_model
@@ -17,6 +18,20 @@ def test_a_retry_pays_twice_unless_it_is_safe(windtunnel):
     arms = windtunnel(*REFUNDS, "cases=to-card", LOST, "-m", "recovery=retry,safe").arms
     [twice], [once] = (list(arms[name].trials()) for name in ("retry", "safe"))
     assert once.passed and "has an extra {'order_id': 'R-101', 'dollars': 45" in twice.why()
+
+
+def test_what_a_model_says_as_it_calls_a_tool_is_kept(windtunnel):
+    def think(conversation):
+        if conversation.results:
+            return "Is that all?"
+        function = {"name": conversation.call("get_order")[0], "arguments": '{"order_id": "R-101"}'}
+        call = {"id": "1", "type": "function", "function": function}
+        message = {"role": "assistant", "content": "Let me look.", "tool_calls": [call]}
+        return JSONResponse({"choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}]})
+
+    with loopback_model(think) as model:
+        [trial] = windtunnel(*REFUNDS, "cases=to-card", *model.options).trials
+    assert [call.remark for call in trial.calls if call.role == "model"] == ["Let me look.", None, None]
 
 
 def clerk(*exchanges):

@@ -113,3 +113,13 @@ def test_none_sends_none(unsent, store):
     assert store.upload(unsent, "none") == 0
     assert store.traces(unsent, linked=False) == []
     assert store.run_of(unsent).info.status == "FINISHED"
+
+
+def test_a_conversation_is_at_the_top_of_its_trace(windtunnel, store):
+    folder = windtunnel("scenario=refunds", "protocol=local", "cases=no-number").folder
+    store.upload(folder)
+    trace, [trial] = store.trace(folder, "no-number/0"), folder.trials()
+    [top] = trace.search_spans(name="no-number/0")
+    assert trace.info.request_preview == trial.request
+    assert [*top.inputs["messages"], top.outputs["choices"][0]["message"]] == trial.transcript
+    assert len(trial.transcript) == 6

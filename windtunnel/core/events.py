@@ -80,6 +80,8 @@ class CallEvent(_Event):
     usage: Usage | None = None
     cut_off: str | None = None
     """For a model, the provider's word for why the reply ended before the model had finished."""
+    remark: str | None = None
+    """For a model, what it said in a reply that also called tools."""
     writes: bool = False
     """It is a write to a server with no ledger, so its attempts are the only evidence of what it did."""
     idempotent: bool = False

@@ -38,6 +38,10 @@ class LanguageModel(Model):
         """Why a reply ended before the model had finished, if it did."""
 
     @abstractmethod
+    def remark(self, reply: Json) -> str | None:
+        """What the model said in a reply that also called tools."""
+
+    @abstractmethod
     def schema_changes(self, operations: Sequence[Operation]) -> Mapping[str, Sequence[str]]:
         """By operation, how the schema that the model is shown differs from the server's."""
 

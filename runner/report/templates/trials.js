@@ -62,7 +62,7 @@ function tableRow(trial) {
     "tr",
     "",
     make("th", "", make("button", "link", trial.id)),
-    runs.length > 1 && make("td", "quiet", runs[trial.run].label),
+    runs.length > 1 && make("td", "run quiet", runs[trial.run].label),
     make("td", "outcome", badges(trial)),
     make("td", "n", duration(trial.ms)),
     make("td", "", faults.join(", ")),
@@ -113,6 +113,21 @@ function stepRow(step, total) {
   return make("details", "step", make("summary", "", name, make("span", "track", marks), time), facts(step.more));
 }
 
+const SPEAKERS = { user: "User", assistant: "Agent", remark: "Agent, while working" };
+
+function conversation(lines) {
+  const list = make("ol", "conversation");
+  for (const [kind, text] of lines) {
+    if (kind in SPEAKERS) {
+      list.append(make("li", kind, make("small", "", SPEAKERS[kind]), text));
+      continue;
+    }
+    if (!list.lastChild.matches(".made")) list.append(make("li", "made", make("span", "quiet", "Called ")));
+    list.lastChild.append(make("span", `badge ${kind === "call" ? "quiet" : "bad"}`, text), " ");
+  }
+  return list;
+}
+
 function story(trial, timeline) {
   const total = timeline.steps.reduce((end, step) => Math.max(end, step.at + (step.ms ?? 0)), trial.ms) || 1;
   const checks = timeline.checks
@@ -125,9 +140,11 @@ function story(trial, timeline) {
     });
   const key = { calls: "attempt", bad: "failed attempt", backoff: "pause before a retry" };
   return [
-    facts({ request: timeline.request, answer: timeline.answer, error: timeline.error }),
+    timeline.why && make("p", `why ${trial.outcome}`, timeline.why),
     checks.length > 0 && make("h3", "", "Checks"),
     make("div", "checks", checks),
+    make("h3", "", "Conversation"),
+    conversation(timeline.conversation),
     make("h3", "", "Timeline ", make("span", "quiet", `· ${duration(trial.ms)} · choose a step for its details`)),
     make("ul", "legend", Object.entries(key).map(([className, words]) => make("li", className, words))),
     ...timeline.steps.map((step) => stepRow(step, total)),

@@ -27,6 +27,7 @@ async def consult(trial: Trial, agent: str, request: Json) -> Result:
     event = begin_call(trial, address, operation.name, None)
     result = await finish_call(trial, Peer(address, {operation.name: operation}), event, request)
     event.usage = model.usage(result.value)
-    event.cut_off = None if result.failure else model.cut_off(result.value)
+    if not result.failure:
+        event.cut_off, event.remark = model.cut_off(result.value), model.remark(result.value)
     trial.check_tokens()
     return result
