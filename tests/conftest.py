@@ -13,10 +13,10 @@ import pytest
 import yaml
 from hypothesis import settings
 
+from windtunnel.core.processes import supervisor
 from windtunnel.runner.config.composer import Composer
 from windtunnel.runner.config.places import CONF, GROUPS
 from windtunnel.runner.results.folder import open_folder
-from windtunnel.servers.hosting import supervisor
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,10 +4,8 @@ import asyncio
 import json
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -20,6 +18,7 @@ from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import render
 from windtunnel.core.network import Directory
 from windtunnel.core.planner import Task
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.core.proxy import Program
 from windtunnel.core.settings import risk
 from windtunnel.core.text import as_text
@@ -52,8 +51,8 @@ class External(OutsideAgent):
 
     async def ask(self, proxied: ProxiedTrial) -> str:
         trial = proxied.trial
-        with tempfile.TemporaryDirectory(prefix="windtunnel-") as folder:
-            mcp_config, messages = Path(folder, "mcp.json"), Path(folder, "messages.json")
+        with temporary_folder() as folder:
+            mcp_config, messages = folder / "mcp.json", folder / "messages.json"
             messages.write_text(json.dumps(trial.messages()))
             mcp_config.write_text(json.dumps(self._mcp_config(proxied), indent=2))
             names = {f"servers.{name}.url": url for name, url in proxied.session.urls.items()}

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
@@ -15,6 +14,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.network import Directory, Network
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.core.settings.server import Server
 from windtunnel.runner.audit.arguments import made_up
 from windtunnel.runner.audit.examination import Examination
@@ -45,7 +45,7 @@ def audit(words: Sequence[str], globs: Sequence[str], arguments: Path | None, *,
     servers, is_command = _servers(words, trusted=trusted)
     scrub, network = Scrubber(servers=servers.values()), Network(Directory())
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="windtunnel-audit-"))).resolve()
+        scratch = stack.enter_context(temporary_folder()).resolve()
         # The loop is left in order to ask, so that Ctrl-C at the question works.
         runner = stack.enter_context(asyncio.Runner())
         stack.callback(lambda: runner.run(network.close()))

@@ -5,13 +5,13 @@ import os
 import re
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
 from windtunnel.core.base import Json
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.runner.audit.snapshot import Source
 
 MAX_FILES = 2000
@@ -68,7 +68,7 @@ def _content(path: Path, room: int) -> Json | bytes:
 
 def _tables(path: Path) -> Json:
     """Its bytes change with each commit, even one that changes no row. A copy is read, so the server meets no lock."""
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         for suffix in ("", "-wal"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{suffix}", f"{folder}/copy{suffix}")

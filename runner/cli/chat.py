@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from windtunnel.components.protocols.lad.mdns import addresses_of
 from windtunnel.components.protocols.lad.search import Reach
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import LOOPBACK, is_loopback
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
@@ -37,7 +37,7 @@ def main(invocation: Invocation) -> int:
         hosted = [name for name, server in config.servers.items() if server.hosted]
         ports = enumerate(hosted, (PORT if config.port is None else config.port) + 1)
         agents = {name: stack.enter_context(_near(LOOPBACK, 0 if config.port == 0 else port)) for port, name in ports}
-        ledger_file = Path(stack.enter_context(TemporaryDirectory())) / "ledger.db"
+        ledger_file = stack.enter_context(temporary_folder()) / "ledger.db"
         asyncio.run(_chat(config, page, agents, ledger_file))
     return 0
 

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -24,8 +24,7 @@ def entry() -> NoReturn:
 def main(argv: Sequence[str] | None = None) -> int:
     # The SDKs log what we record as failures anyway, tracebacks and all.
     logging.basicConfig(handlers=[logging.NullHandler()])
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A script's `&` ignores it, and so would SIGTERM be.
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    before = _stop_as_on_ctrl_c()
     try:
         with program.make_context("windtunnel", list(sys.argv[1:] if argv is None else argv)) as context:
             return int(program.invoke(context))
@@ -39,7 +38,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         return _refuse(error)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _stop_as_on_ctrl_c() -> dict[int, Any]:
+    """SIGTERM and a closed terminal end a run as Ctrl-C does. Returns the handlers that they had."""
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+    def hang_up(*_: object) -> None:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # The shell sends one and the system another.
+        for descriptor in terminals:  # To write there is now an error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        signal.raise_signal(signal.SIGINT)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A script's `&` ignores it, and so would SIGTERM be.
+    before: dict[int, Any] = {}
+    before[signal.SIGTERM] = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under `nohup`, the run goes on.
+        before[signal.SIGHUP] = signal.signal(signal.SIGHUP, hang_up)
+    return before
 
 
 def _refuse(error: Exception) -> int:

@@ -2,12 +2,12 @@
 
 import asyncio
 import re
-import tempfile
 from pathlib import Path
 
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.faults.pinned import as_fired
 from windtunnel.core.faults.rules import Faults
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.core.text import printable
 from windtunnel.core.usercode import userfile
 from windtunnel.runner.cli.timeline import show_timeline
@@ -38,8 +38,8 @@ def main(path: Path, trial_id: str, *, shrink: bool, trust: bool) -> int:
         )
     job = saved_job(folder.config_file, trust=trust)
     say(printable(folder.summary().planner), "dim")
-    with tempfile.TemporaryDirectory() as scratch, userfile.reloading():
-        return asyncio.run(_replay(folder, job, recorded, Path(scratch, "ledger.db"), shrinking=shrink))
+    with temporary_folder() as scratch, userfile.reloading():
+        return asyncio.run(_replay(folder, job, recorded, scratch / "ledger.db", shrinking=shrink))
 
 
 def _find(folder: RunFolder, wanted: str) -> TrialRecord:

@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from windtunnel.components.architectures.static import Static
 from windtunnel.components.protocols import A2A, LOCAL
@@ -19,6 +18,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.events import CallEvent
 from windtunnel.core.link import LOOPBACK, is_loopback
+from windtunnel.core.processes import supervisor
 from windtunnel.core.settings.server import Server, secret_from
 from windtunnel.core.trial.state import Trial
 from windtunnel.runner.config.jobs import Invocation, Study
@@ -29,7 +29,7 @@ from windtunnel.runner.execution.trials.trial import remote_events
 from windtunnel.runner.terminal import say
 from windtunnel.servers.fleet import Fleet
 from windtunnel.servers.fronts.lad import advertising
-from windtunnel.servers.hosting import agents, catalog, supervisor
+from windtunnel.servers.hosting import agents, catalog
 from windtunnel.servers.hosting.host import Host, Hosting, Public
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.listening import bind, run_host, serve, url_of
@@ -44,8 +44,8 @@ def main(invocation: Invocation, service: str | None) -> int:
     if service is None:
         check_before_starting(config)
     setup = config.system() if service is None else _setup_for(service, config, public)
-    with TemporaryDirectory(prefix="windtunnel-") as folder:
-        ledger_file = Path(folder) / "ledger.db"
+    with supervisor.temporary_folder() as folder:
+        ledger_file = folder / "ledger.db"
         if service and not setup.protocol.transport.path:
             build = partial(catalog.load, setup.servers[service])
             return asyncio.run(_on_stdio(config, Hosting(service, build, setup, ledger_file, public=public)))

@@ -8,13 +8,13 @@ import os
 import re
 import shlex
 import socket
-import time
 from contextlib import suppress
 from functools import cache, partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
 from windtunnel.core.errors import SetupError
+from windtunnel.core.processes import supervisor
 from windtunnel.core.text import clip
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
@@ -22,14 +22,13 @@ from windtunnel.runner.results.folder import RunFolder, SweepFolder
 from windtunnel.runner.terminal import command, say
 from windtunnel.runner.tracking import store
 from windtunnel.runner.tracking.worker import work
-from windtunnel.servers.hosting import supervisor
 
 START_SECONDS = 120
 """For importing MLflow, and for any step on a database, on a cold and busy machine."""
 PATIENCE_SECONDS = 20
 """For any sign of life from a tracking server. An upload that makes progress may take as long as it needs."""
 STOP_SECONDS = 5
-"""After Ctrl-C, for marking the open runs as killed."""
+"""For marking the open runs as killed, once the runner has stopped or has been killed."""
 
 
 class Tracker:
@@ -51,11 +50,11 @@ class Tracker:
             ours, theirs = Pipe()
             job = partial(work, with_sql=not all(map(store.is_server, self._uris)))
             with theirs, open(os.devnull, "r+b") as nowhere:  # noqa: PTH123
-                stdio = [nowhere.fileno()] * 3
-                self._child = (
-                    ours,
-                    supervisor.launch(job, stdio, descriptors=[theirs.fileno()], env=store.environment()),
+                stdio, env = [nowhere.fileno()] * 3, store.environment() | {"TMPDIR": supervisor.scratch_folder()}
+                keeper = supervisor.launch(
+                    job, stdio, descriptors=[theirs.fileno()], env=env, term_seconds=STOP_SECONDS
                 )
+            self._child = ours, keeper
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -128,18 +127,17 @@ class Tracker:
         except KeyboardInterrupt:
             if action != "begin":
                 say(f"The upload of the results to MLflow was stopped.\n{later()}", "yellow", stderr=True)
-            self._stop(self._child[0])
+            self._stop(*self._child)
             raise
         self._opened.add(uri)
         return answer
 
-    def _stop(self, connection: Connection) -> None:
-        deadline = time.monotonic() + STOP_SECONDS
+    def _stop(self, connection: Connection, keeper: socket.socket) -> None:
         try:
-            with suppress(OSError, EOFError):
-                connection.send(None)
-                while connection.poll(max(0, deadline - time.monotonic())):  # until its process ends
-                    connection.recv_bytes()
+            connection.close()
+            with suppress(OSError):
+                keeper.shutdown(socket.SHUT_WR)
+                keeper.recv(16)  # Its exit status comes once the open runs are marked.
         finally:
             self.__exit__()
 

@@ -74,6 +74,7 @@ class Uploader:
             raise TracesRefused(root_cause(error)) from None
         if sent:
             self._client.set_tag(run_id, TRACES_TAG, f"{sent} of {trials} trials")
+        self._alive(0)  # If the runner is gone, the folder may be another's by now.
         run.save(summary.model_copy(update={"uploaded": True}))
         return sent
 

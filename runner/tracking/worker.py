@@ -1,5 +1,7 @@
 """The life of the child process that talks to MLflow: it does what the tracker asks, and shows signs of life."""
 
+import signal
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 
@@ -15,21 +17,22 @@ def work(descriptor: int, *, with_sql: bool) -> None:
             import_module("mlflow.store.tracking.sqlalchemy_store")
 
     def alive(extra_seconds: float) -> None:
-        if connection.poll():  # Only the word to stop is sent without waiting for an answer.
-            raise InterruptedError
+        """It raises if the runner has stopped listening, which ends the upload."""
         connection.send(("working", extra_seconds))
 
     uploaders: dict[str, Uploader] = {}
-    while request := connection.recv():
-        action, uri, *arguments = request
-        try:
-            alive(0)
-            if uri not in uploaders:
-                uploaders[uri] = Uploader(uri, alive)
-            connection.send(("done", getattr(uploaders[uri], action)(*arguments)))
-        except TracesRefused as error:
-            connection.send(("failed", error))
-        except Exception as error:
-            connection.send(("failed", StoreFailed(root_cause(error))))
+    with suppress(EOFError, OSError):  # The runner has ended, in whatever way.
+        while True:
+            action, uri, *arguments = connection.recv()
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # From now on there may be runs to close.
+            try:
+                alive(0)
+                if uri not in uploaders:
+                    uploaders[uri] = Uploader(uri, alive)
+                connection.send(("done", getattr(uploaders[uri], action)(*arguments)))
+            except TracesRefused as error:
+                connection.send(("failed", error))
+            except Exception as error:
+                connection.send(("failed", StoreFailed(root_cause(error))))
     for uploader in uploaders.values():
         uploader.abandon()

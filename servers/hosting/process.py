@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from windtunnel.core.link import MAX_MESSAGE_BYTES
-from windtunnel.servers.hosting import supervisor
+from windtunnel.core.processes import supervisor
 
 STDERR_TAIL_BYTES = 16_000
 """Enough for a framework's traceback."""
@@ -82,6 +82,7 @@ class Child:
         return int(said) if said else -signal.SIGKILL
 
     def kill(self) -> None:
+        """SIGKILL for it and all that it started, in any session. `status` is done once they are all gone."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_WR)
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from windtunnel.core.errors import SetupError
+from windtunnel.core.processes import supervisor
 from windtunnel.core.settings.server import Server
-from windtunnel.servers.hosting import supervisor
 
 
 class Workdirs:
@@ -38,7 +38,7 @@ class Workdirs:
 
     def remove(self) -> None:
         if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            supervisor.remove_folder(self._folder)
 
 
 def _make_writable(folder: Path) -> None:

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from windtunnel.servers.hosting import supervisor
+from windtunnel.core.processes import supervisor
 from windtunnel.servers.isolation import linux
 from windtunnel.servers.isolation.launcher import Plan
 from windtunnel.servers.isolation.mounts import ROOT

@@ -59,8 +59,8 @@ def wait_until_gone(processes):
 
 
 def worker_of(server):
-    """A server's parent is the worker's supervisor."""
-    return server.parent().parent()
+    """A server's parent is its keeper, a child of the worker's supervisor."""
+    return server.parent().parent().parent()
 
 
 def finish(process, expect=0):

@@ -65,7 +65,7 @@ def test_a_sweep_that_is_killed_twice_ends_as_an_unbroken_one(spawn, windtunnel,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_exits_130_with_its_summary(spawn, write, tmp_path, how):
     process = spawn(write("a.yaml", purchase(*FAULTS, repeats=5000, concurrency=4)), "--trust", "hydra.run.dir=out")
     assert stop(process, tmp_path / "out/trials.jsonl", 5, how) == 130

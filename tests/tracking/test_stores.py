@@ -71,8 +71,8 @@ def test_a_store_that_cannot_be_used_is_refused_before_any_trial(run, write, uri
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("stop", "left"), [(signal.SIGKILL, "RUNNING"), (signal.SIGINT, "KILLED")])
-def test_resume_continues_the_same_runs_and_leaves_none_running(stop, left, spawn, windtunnel, write, store, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_resume_continues_the_same_runs_and_leaves_none_running(stop, spawn, windtunnel, write, store, tmp_path):
     slow = {"kind": "latency", "seconds": 0.05}
     file = write("sweep.yaml", purchase(slow, protocol="local", repeats=8, sweep={"seed": [0, 1]}))
     process = spawn(file, "--trust", "hydra.sweep.dir=sweep", tracking=True)
@@ -80,15 +80,15 @@ def test_resume_continues_the_same_runs_and_leaves_none_running(stop, left, spaw
     wait_until(lambda: trials.exists() and trials.stat().st_size)
     process.send_signal(stop)
     process.wait(100)
-    begun = {each.info.run_id: each.info.status for each in store.runs()}
-    assert list(begun.values()) == [left] * 2
+    wait_until(lambda: [each.info.status for each in store.runs()] == ["KILLED"] * 2)
+    begun = {each.info.run_id for each in store.runs()}
 
     (tmp_path / "elsewhere").mkdir()
     os.chdir(tmp_path / "elsewhere")
     sweep = windtunnel("resume", tmp_path / "sweep").folder
     assert not Path("mlruns").exists()
     assert [each.info.status for each in store.runs()] == ["FINISHED"] * 3
-    assert {sweep.summary().mlflow_run_id, sweep.runs()[0].summary().mlflow_run_id} == set(begun)
+    assert {sweep.summary().mlflow_run_id, sweep.runs()[0].summary().mlflow_run_id} == begun
     for folder in sweep.runs():
         assert store.run_of(folder).data.metrics == folder.summary().metrics
         assert len(store.traces(folder)) == 8

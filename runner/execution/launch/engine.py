@@ -1,6 +1,6 @@
 """The driver's side of the engine: starting it, taking its messages and its workers', and ending them all.
 
-The engine is a child of the supervisor, and joblib's workers are in its process group, so they end with the driver
+The engine is a child of the supervisor, and joblib's workers are its descendants, so they end with the driver
 however that ends. Ray ends the tasks of a job whose process is gone.
 """
 
@@ -12,12 +12,12 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from rich.text import Text
 
 from windtunnel.core.errors import SetupError
+from windtunnel.core.processes import supervisor
 from windtunnel.runner.config.jobs import Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.secrets import Scrubber
@@ -25,7 +25,6 @@ from windtunnel.runner.execution.launch.choice import Launcher, chosen_launcher
 from windtunnel.runner.execution.launch.messages import Ask, Broken
 from windtunnel.runner.execution.runs.interruption import interruptions
 from windtunnel.runner.terminal import say
-from windtunnel.servers.hosting import supervisor
 
 STOP_SECONDS = 10
 """For the workers and their servers to be gone, once they are killed."""
@@ -61,7 +60,7 @@ class Engine:
     def start(self) -> None:
         with ExitStack() as stack:
             # Only its owner can enter a temporary folder, and so reach the socket.
-            address = str(Path(stack.enter_context(TemporaryDirectory(prefix="windtunnel-")), "driver"))
+            address = str(stack.enter_context(supervisor.temporary_folder()) / "driver")
             self._listener = stack.enter_context(socket.create_server(address, family=socket.AF_UNIX, backlog=1024))
             self._output, theirs = socket.socketpair()
             stack.callback(self._wait_until_gone)

@@ -6,10 +6,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from windtunnel.core.errors import SetupError, describe
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.runner.config.env_file import load_env_file
 from windtunnel.runner.config.jobs import saved_job
 from windtunnel.runner.config.model import RunConfig
@@ -52,8 +51,8 @@ def _run(run_copy: RunCopy, driver: Ask, begin: Begin) -> Summary:
     if (ours := version("agent-windtunnel")) != run_copy.version:
         raise SetupError(f"Windtunnel is {ours} here and {run_copy.version} on the driver. Install the same on both.")
     load_env_file()
-    with TemporaryDirectory(prefix="windtunnel-") as scratch:
-        run = RunFolder(Path(scratch))
+    with temporary_folder() as scratch:
+        run = RunFolder(scratch)
         config = _unpack(run_copy, run)
         check_before_starting(config)
         with _sending_trials(run, driver, begin):

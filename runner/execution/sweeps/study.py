@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from windtunnel.core.processes import supervisor
 from windtunnel.runner.config.jobs import Study
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.execution.launch.engine import launching
 from windtunnel.runner.tracking.tracker import Tracker
-from windtunnel.servers.hosting import supervisor
 
 if TYPE_CHECKING:
     from windtunnel.runner.study_results import Results

@@ -1,0 +1,1 @@
+"""Child processes and temporary folders, none of which outlives the run."""
