@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 
 from tests.own.support import AWKWARD, awkward, files_holding, one_call
 from tests.support.experiments import outcomes
+from windtunnel.core.errors import SetupError
+from windtunnel.core.settings.server import Server
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.config.server_file import _parse
 
@@ -27,6 +30,66 @@ VS_CODE = """\ufeff// Servers for this workspace.
     "old": {"type": "sse", "url": "http://127.0.0.1:1/events", "headers": {"X-Who": "${env:WHO}"}},
     "off": {"command": "${env:UNSET}", "disabled": true},
   },
+}"""
+
+
+CODEX = """model = "gpt-6"
+[mcp_servers."io.example/shop"]
+command = "node"
+args = ["shop.js", "${WHO}", "$WHO"]
+env_vars = ["WHO", "UNSET", {name = "TOKEN", source = "local"}]
+env = {TIER = "free"}
+cwd = "shop"
+startup_timeout_sec = 20.5
+
+[mcp_servers.stock]
+url = "http://127.0.0.1:1/mcp"
+bearer_token_env_var = "TOKEN"
+http_headers = {X-Region = "eu"}
+env_http_headers = {X-Who = "WHO", X-Gone = "UNSET"}
+
+[mcp_servers.stock.tools.count]
+approval_mode = "approve"
+
+[mcp_servers.off]
+command = "x"
+enabled = false
+"""
+OPENCODE = """{
+  "$schema": "https://opencode.ai/config.json",
+  "mcp": {
+    "io.example/shop": {
+      "type": "local",
+      "command": ["node", "shop.js", "${WHO}", "$WHO"], // Neither is one of its variables.
+      "environment": {"WHO": "{env:WHO}", "TOKEN": "{file:token.txt}", "TIER": "free"},
+      "cwd": "shop",
+    },
+    "stock": {
+      "type": "remote",
+      "url": "http://127.0.0.1:1/mcp",
+      "headers": {"X-Region": "eu", "X-Who": "{env:WHO}", "Authorization": "Bearer {env:TOKEN}"},
+      "oauth": false,
+    },
+    "off": {"enabled": false},
+  },
+}"""
+GEMINI = """{
+  "mcp": {"allowed": ["io.example/shop", "stock", "off"], "excluded": ["off"]},
+  "mcpServers": {
+    "io.example/shop": {
+      "command": "node",
+      "args": ["shop.js", "${BRACED}", "$BARE"],
+      "env": {"WHO": "$WHO", "TOKEN": "${TOKEN}", "TIER": "${UNSET:-free}"},
+      "cwd": "./shop",
+      "trust": true
+    },
+    "stock": {
+      "httpUrl": "http://127.0.0.1:1/mcp",
+      "headers": {"X-Region": "eu", "X-Who": "$WHO", "Authorization": "Bearer $TOKEN"}
+    },
+    "off": {"command": "x"},
+    "unlisted": {"command": "x"}
+  }
 }"""
 
 
@@ -60,6 +123,8 @@ def test_a_vs_code_file_is_read_as_it_is(write, monkeypatch, tmp_path):
             ["${WHO}", "${UNSET:-a:-b}", "${WHO:-x}", "$WHO", "${OWN}"],
             ["me", "a:-b", "me", "$WHO", "${OWN}"],
         ),
+        (".gemini/settings.json", ["$WHO/x", "$1", "-c", "echo $i $WHO"], ["me/x", "$1", "-c", "echo ${i} me"]),
+        ("gemini-extension.json", ["$WHO${/}x", "$OWN"], ["me/x", "${OWN}"]),
         (".cursor/mcp.json", ["${env:WHO}-${env:WHO}"], ["me-me"]),
         ("claude_desktop_config.json", ["${WHO}", "${UNSET}"], ["${WHO}", "${UNSET}"]),
     ],
@@ -77,6 +142,90 @@ def test_each_format_has_its_own_variables(write, monkeypatch, tmp_path, name, g
 def test_a_plugins_file_needs_no_wrapper_and_knows_its_root(write, tmp_path, name, wrap):
     listed = {"mcp": {"command": "x", "args": ["${CLAUDE_PLUGIN_ROOT}/s.py"]}}
     assert servers(write(f"plugin/{name}", json.dumps(wrap(listed))))["mcp"]["args"] == [f"{tmp_path}/plugin/s.py"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".codex/config.toml", CODEX),
+        ("opencode.jsonc", OPENCODE),
+        (".gemini/settings.json", GEMINI),
+        ("b.json", GEMINI),
+    ],
+    ids=["codex", "opencode", "gemini", "a copy of gemini's"],
+)
+def test_coding_agents_files_give_the_same_servers(write, monkeypatch, tmp_path, name, text):
+    for variable, value in {"WHO": "me", "TOKEN": "t-1", "BRACED": "${WHO}", "BARE": "$WHO"}.items():
+        monkeypatch.setenv(variable, value)
+    write("project/token.txt", "t-1\n")
+    found = servers(write(f"project/{name}", "\ufeff" + text.replace("\n", "\r\n")))
+    assert found["stock"].pop("transport", "http") == "http"
+    assert found == {
+        "io_example/shop": {
+            "command": "node",
+            "args": ["shop.js", "${WHO}", "$WHO"],
+            "env": {"WHO": "me", "TOKEN": "t-1", "TIER": "free"},
+            "cwd": str(tmp_path / "project/shop"),
+        },
+        "stock": {
+            "url": "http://127.0.0.1:1/mcp",
+            "headers": {"X-Region": "eu", "X-Who": "me", "Authorization": "Bearer t-1"},
+        },
+    }
+
+
+def gemini(settings=None, **entry):
+    return "settings.json", json.dumps({"mcpServers": {"a": {"command": "x"} | entry}} | (settings or {}))
+
+
+def opencode(**settings):
+    return "opencode.json", json.dumps({"mcp": {"a": {"type": "local", "command": ["x"]}}} | settings)
+
+
+@pytest.mark.parametrize(
+    ("file", "offered"),
+    [
+        (gemini(excludeTools=["drop", "renamed", "*"]), "get get.all"),
+        (gemini(includeTools=["get(id)", "drop", "renamed"], excludeTools=["drop"]), "get"),
+        (gemini(includeTools=[]), ""),
+        (gemini({"tools": {"exclude": ["mcp_a_drop", "mcp_b_get"]}}), "get get.all"),
+        (("c.toml", '[mcp_servers.a]\ncommand="x"\nenabled_tools=["get", "drop"]\ndisabled_tools=["drop"]'), "get"),
+        (opencode(tools={"a_drop": False, "b_*": False, "get": False}), "get get.all"),
+        (opencode(tools={"a*": False, "*_get_all": True}), "get.all"),
+        (opencode(tools={"a": False}), ""),
+        (opencode(permission={"*": "deny", "a_g?t": "ask", "bash": {"git *": "allow"}}), "get"),
+        (opencode(tools={"a_*": False}, agent={"build": {"tools": {"a_get*": True}}}), "get get.all"),
+    ],
+)
+def test_a_tool_that_the_program_hides_is_not_offered(write, file, offered):
+    server = Server(**servers(write(*file))["a"])
+    assert [name for name in ("get", "get.all", "drop") if server.offers(name)] == offered.split()
+
+
+def test_the_trust_question_names_a_file_that_would_be_read_before_it_is(windtunnel, write):
+    entry = {"type": "remote", "url": "http://127.0.0.1:1/mcp", "headers": {"X-Key": "{file:missing.key}"}}
+    write("opencode.json", json.dumps({"mcp": {"a": entry}}))
+    error = windtunnel("servers.file=opencode.json", "--cfg", "job", expect=2).err
+    assert "(talks to its own address, X-Key, missing.key)" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("config.toml", "[mcp_servers.a]\ncommand = x", "is not TOML: Invalid value (at line 2"),
+        ("config.toml", "a = " + "[" * 5000, "nests too deeply"),
+        ("config.toml", '[mcpServers.a]\ncommand = "x"', "has no [mcp_servers.NAME] table"),
+        ("config.toml", CODEX.replace('"TOKEN"', '"UNSET"'), "stock: UNSET is not set"),
+        ("opencode.json", '{"mcp": {"a": {"type": "local", "command": "x -y"}}}', "a.command: it should be a valid"),
+        ("opencode.json", '{"mcp": {"a": {"command": ["{env:UNSET}"]}}}', "{env:UNSET} needs UNSET"),
+        (*gemini(env={"KEY": "$UNSET"}), "$UNSET needs UNSET"),
+        (*gemini(excludeTools="drop"), "a.excludeTools: it should be a valid list"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_coding_agents_bad_file_is_refused_with_the_cause(write, name, text, said):
+    with pytest.raises(SetupError, match=f"{name}.*{re.escape(said)}"):
+        servers(write(name, text))
 
 
 @given(st.text(), st.booleans())

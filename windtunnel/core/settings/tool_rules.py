@@ -29,13 +29,16 @@ class ToolRules(Component):
     """Globs for the operations that write. They replace the server's own annotations."""
     tools: list[str] | None = Field(None, min_length=1)
     """Globs for the operations that the agent is offered. Probes may call the rest."""
+    hide: list[str] = Field(default_factory=list)
+    """Globs for operations that the agent is not offered. `!glob` makes an exception to the globs before it."""
     ignore: list[str] = Field(default_factory=list)
     """Fields that change by themselves. They are left out of `state`, and of what makes two writes the same."""
     idempotency: Idempotency | None = None
     """Where `recovery=safe` puts its key."""
 
     def offers(self, name: str) -> bool:
-        return self.tools is None or matches(name, self.tools)
+        last = next((glob for glob in reversed(self.hide) if fnmatchcase(name, glob.removeprefix("!"))), None)
+        return (last is None or last.startswith("!")) and (self.tools is None or matches(name, self.tools))
 
     def applied_to(self, operation: Operation) -> Operation:
         """The operation as a planner is shown it: the idempotency key is ours to fill in, so it is not there."""
