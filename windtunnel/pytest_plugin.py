@@ -3,17 +3,28 @@
 pytest loads this module in every run, so Windtunnel itself is imported only when there is such a file.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+import hashlib
+import json
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypedDict
 
 import pytest
 
 if TYPE_CHECKING:
+    from windtunnel.runner.config.jobs import Study
     from windtunnel.runner.study_results import Results
 
 _CAVEAT = "windtunnel.caveat"
+
+
+class _Verdict(TypedDict, total=False):
+    """How one test ends. It is plain data, so that xdist's workers can share it."""
+
+    failure: str
+    skipped: str
+    properties: list[tuple[str, object]]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,64 +48,107 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line("\n".join(lines))
 
 
-class ExperimentFile(pytest.File):
-    def collect(self) -> Iterator[pytest.Item]:
+class ExperimentFile(pytest.Module):
+    """To pytest it is a module of test functions, so that fixtures of every scope apply to it."""
+
+    def _getobj(self) -> ModuleType:
         from windtunnel.core.errors import SetupError
         from windtunnel.in_process import embedded
-        from windtunnel.runner.config.jobs import Invocation, Study
 
         try:
             with embedded("--windtunnel-trust"):
-                self._study = Study(Invocation(self.path, trust=self.config.getoption("windtunnel_trust")))
-                jobs = self._study.jobs
+                self._gates = dict(_gates(self._study()))
         except SetupError as error:
             raise self.CollectError(str(error)) from None
-        if not any(job.config.gates for job in jobs):
+        if not self._gates:
             raise self.CollectError(
                 f"{self.path} has no gates, so it could not fail. Add some: `gates: {{success_rate: {{min: 0.9}}}}`."
             )
-        for arm, job in enumerate(jobs):
-            label = ",".join(f"{key}={value}" for key, value in job.swept.items())
-            for metric in job.config.gates:
-                yield GateTest.from_parent(self, name=f"{metric}[{label}]" if label else metric, arm=arm, metric=metric)
+        self._verdicts: dict[str, dict[str, _Verdict]] = {}
+        module = ModuleType(self.path.name.partition(".")[0])
+        vars(module).update({name: self._test(name) for name in self._gates}, __file__=str(self.path))
+        return module
 
-    @cached_property
-    def outcome(self) -> "Results | str":
-        """The experiment is run once, for all its tests. A string says why it could not be."""
+    def _study(self) -> "Study":
+        from windtunnel.runner.config.jobs import Invocation, Study
+
+        return Study(Invocation(self.path, trust=self.config.getoption("windtunnel_trust")))
+
+    def _test(self, name: str) -> Callable[..., None]:
+        def test(request: pytest.FixtureRequest) -> None:
+            self._judge(name, request)
+
+        test.__code__ = test.__code__.replace(co_filename=str(self.path), co_firstlineno=1)  # where pytest says it is
+        vars(test)["__test__"] = True
+        return test
+
+    def _judge(self, name: str, request: pytest.FixtureRequest) -> None:
+        """The experiment is run once for all its tests, or once for each value of a parametrized fixture."""
+        parameters = request.node.name.removeprefix(name)
+        if parameters not in self._verdicts:
+            is_worker = hasattr(self.config, "workerinput")
+            self._verdicts[parameters] = self._run_on_one_worker(request, parameters) if is_worker else self._run()
+        verdict = self._verdicts[parameters][name]
+        request.node.user_properties += map(tuple, verdict.get("properties", ()))
+        if "failure" in verdict:
+            pytest.fail(verdict["failure"], pytrace=False)
+        if "skipped" in verdict:
+            pytest.skip(verdict["skipped"])
+
+    def _run_on_one_worker(self, request: pytest.FixtureRequest, parameters: str) -> dict[str, _Verdict]:
+        """xdist may hand a file's tests to several workers. The first runs it, and the others read what it found."""
+        from filelock import FileLock
+
+        folder: Path = request.getfixturevalue("tmp_path_factory").getbasetemp().parent
+        shared = folder / f"windtunnel-{hashlib.sha256(f'{self.path}{parameters}'.encode()).hexdigest()}.json"
+        with FileLock(shared.with_suffix(".lock")):
+            if not shared.exists():
+                shared.write_text(json.dumps(self._run()))
+            return dict(json.loads(shared.read_text()))
+
+    def _run(self) -> dict[str, _Verdict]:
+        """The file is read again, since fixtures may have set the variables or written the files that it names."""
         from windtunnel.core.errors import SetupError
         from windtunnel.in_process import call
+        from windtunnel.runner.config.trust import HOW_TO_TRUST
         from windtunnel.runner.execution.sweeps.study import run_study
 
+        def run() -> "Results":
+            HOW_TO_TRUST.set("--windtunnel-trust")
+            return run_study(self._study())
+
         try:
-            return call(lambda: run_study(self._study))
+            results = call(run)
         except SetupError as error:
-            return str(error)
+            return {name: {"failure": str(error)} for name in self._gates}
+        return {name: _verdict(results, arm, metric) for name, (arm, metric) in self._gates.items()}
 
 
-class GateTest(pytest.Item):
-    def __init__(self, *, arm: int, metric: str, **node: Any) -> None:
-        super().__init__(**node)
-        self._arm = arm
-        self._metric = metric
+def _gates(study: "Study") -> Iterator[tuple[str, tuple[int, str]]]:
+    """Each test's name, with its arm and metric. No variable is resolved, as no fixture has run yet."""
+    cells = [(cell, study.composed(cell)[0]) for cell in study.settings.cells()]
+    for _, tree in cells:
+        del tree["hydra"]
+    study.require_consent((tree, cell) for cell, tree in cells)
+    for arm, (cell, tree) in enumerate(cells):
+        label = ",".join(f"{key}={each.label}" for key in study.settings.swept for each in cell if each.key == key)
+        for metric in tree["gates"] if isinstance(tree.get("gates"), dict) else ():
+            yield f"{metric}[{label}]" if label else metric, (arm, metric)
 
-    def runtest(self) -> None:
-        from windtunnel.core.text import printable
 
-        assert isinstance(self.parent, ExperimentFile)
-        if isinstance(results := self.parent.outcome, str):
-            pytest.fail(results, pytrace=False)
-        run = results.runs[self._arm]
-        if run.status == "skipped" and any(each.status != "skipped" for each in results.runs):
-            pytest.skip(str(run.summary.reason))
-        gate = next(gate for gate in run.gates if gate.metric == self._metric)
-        self.user_properties += [(gate.metric, gate.value), ("results", str(run.folder))]
-        is_oracle = run.choices.get("model") == "oracle"  # Its pass says nothing of any agent.
-        shown = (caveat for caveat in run.caveats if caveat.warns or (is_oracle and caveat.kind == "planner"))
-        self.user_properties += [(_CAVEAT, printable(caveat.text)) for caveat in shown]
-        if gate.problem:
-            lines = [gate.problem, *map(str, run.caveats), f"Results: {run.folder}"]
-            lines += [f"Replay:  {gate.replay}"] if gate.replay else []
-            pytest.fail("\n".join(line if line.isprintable() else printable(line) for line in lines), pytrace=False)
+def _verdict(results: "Results", arm: int, metric: str) -> _Verdict:
+    from windtunnel.core.text import printable
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+    run = results.runs[arm]
+    if run.status == "skipped" and any(each.status != "skipped" for each in results.runs):
+        return {"skipped": str(run.summary.reason)}
+    gate = next(gate for gate in run.gates if gate.metric == metric)
+    is_oracle = run.choices.get("model") == "oracle"  # Its pass says nothing of any agent.
+    shown = (caveat for caveat in run.caveats if caveat.warns or (is_oracle and caveat.kind == "planner"))
+    verdict: _Verdict = {"properties": [(gate.metric, gate.value), ("results", str(run.folder))]}
+    verdict["properties"] += [(_CAVEAT, printable(caveat.text)) for caveat in shown]
+    if gate.problem:
+        lines = [gate.problem, *map(str, run.caveats), f"Results: {run.folder}"]
+        lines += [f"Replay:  {gate.replay}"] if gate.replay else []
+        verdict["failure"] = "\n".join(line if line.isprintable() else printable(line) for line in lines)
+    return verdict

@@ -50,7 +50,6 @@ def test_a_gate_that_an_oracle_passed_says_so(session, write):
     [
         (small(), ["--windtunnel-trust"], "has no gates"),
         (small(gates=GATES), [], "run again with --windtunnel-trust"),
-        (small(gates=GATES, repeat=2), ["--windtunnel-trust"], "Did you mean 'repeats'?"),
     ],
 )
 def test_a_file_that_cannot_run_or_cannot_fail_is_a_collection_error(session, write, tmp_path, experiment, words, said):
@@ -58,6 +57,32 @@ def test_a_file_that_cannot_run_or_cannot_fail_is_a_collection_error(session, wr
     status, out = session(*words)
     assert (status, said in out) == (pytest.ExitCode.INTERRUPTED, True), out
     assert not (tmp_path / "logs").exists()
+
+
+def test_a_misspelt_key_fails_every_gate(session, write):
+    write("buy.windtunnel.yaml", small(gates=GATES, repeat=2))
+    status, out = session("--windtunnel-trust")
+    assert (status, "2 failed" in out, "Did you mean 'repeats'?" in out) == (pytest.ExitCode.TESTS_FAILED, True, True)
+
+
+FIXTURES = """
+import pytest
+
+@pytest.fixture(scope="module", autouse=True, params=["1", "2"])
+def seed(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FROM_FIXTURE", request.param)
+        yield
+"""
+
+
+@pytest.mark.parametrize("words", [[], pytest.param(["-p", "xdist.plugin", "-n2"], marks=pytest.mark.slow)])
+def test_a_file_runs_once_for_each_value_of_a_fixture_and_sees_what_that_set(session, write, tmp_path, words):
+    write("conftest.py", FIXTURES)
+    write("buy.windtunnel.yaml", small(gates=GATES, name="run-${oc.env:FROM_FIXTURE}", protocol="local"))
+    status, out = session("--windtunnel-trust", "--import-mode=importlib", *words)
+    assert (status, "4 passed" in out) == (pytest.ExitCode.OK, True), out
+    assert len(list(tmp_path.glob("logs/**/summary.json"))) == 2
 
 
 @pytest.mark.parametrize(
