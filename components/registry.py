@@ -68,7 +68,7 @@ def _is_url(url: Json) -> TypeGuard[str]:
 
 def describes(entry: Json, server: Server) -> bool:
     """Whether a reply to get_server_address gives the URL, the command or the package of a configured server."""
-    if not server.command:
+    if not server.is_stdio:
         return any(url.rstrip("/") == server.location.rstrip("/") for _, url in remotes_in(entry))
     match entry:
         case {"packages": list(packages)}:
@@ -76,7 +76,7 @@ def describes(entry: Json, server: Server) -> bool:
         case {"command": str(command)} if isinstance(args := entry.get("args") or [], list):
             listed, configured = (
                 [Path(program).name, *(os.path.realpath(Path(server.cwd or "", str(each))) for each in words)]
-                for program, words in ((command, args), (server.command, server.args))
+                for program, words in ((command, args), (str(server.command), server.args))
             )
             return listed == configured
         case {"address": address}:

@@ -18,6 +18,7 @@ from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.listening import run_host, url_of
 from windtunnel.servers.hosting.process import Child
 from windtunnel.servers.hosting.spares import Spare
+from windtunnel.servers.hosting.web_server import WebServer
 from windtunnel.servers.hosting.workdirs import Workdirs
 from windtunnel.servers.placement import Listener, Placement
 
@@ -37,9 +38,13 @@ class Fleet(Placement):
             stack.callback(self.ledger.close)
             tasks = [asyncio.create_task(self._keep_alive(listener)) for listener in self._listeners]
             stack.push_async_callback(_cancel, tasks)
+            listening = {name: each for name, each in self._servers.items() if each.command and each.location}
+            self._web_servers = [WebServer(name, each) for name, each in listening.items()]
+            stack.push_async_callback(self._stop_web_servers)  # after the links to them have closed
             own = {address.name for address in self._own()}
             self.network = Network(self.directory, self._run.network if self._run else None, own)
             stack.push_async_callback(self.network.close)
+            await self.start_web_servers()
             await self._until_healthy(tasks)
             if self.requirements.adverts:
                 from windtunnel.servers.fronts.lad import advertising  # zeroconf is slow to import.
@@ -58,6 +63,21 @@ class Fleet(Placement):
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    async def start_web_servers(self) -> dict[str, str]:
+        """Those that are not running. Returns how the last process ended, for each that had one."""
+        if not self._web_servers:
+            return {}
+        client = self.network.http.client(faults=False)
+        tasks = {each.name: asyncio.create_task(each.ensure_running(client)) for each in self._web_servers}
+        try:
+            await asyncio.gather(*tasks.values())
+        finally:
+            await _cancel(list(tasks.values()))
+        return {name: ending for name, task in tasks.items() if (ending := task.result())}
+
+    async def _stop_web_servers(self) -> None:
+        await asyncio.gather(*(each.stop() for each in self._web_servers))
 
     def current_directory(self) -> Directory:
         """A remote registry may have put other servers in place of ours."""
@@ -86,7 +106,7 @@ class Fleet(Placement):
 
     def _own(self) -> list[Address]:
         """What a caller reaches that this fleet starts itself."""
-        services = (each for name, each in self.directory.services.items() if name in self._workdirs.servers)
+        services = (each for name, each in self.directory.services.items() if name in self._servers)
         agents = (each for each in (self.directory.registry, self.directory.agent) if each and each.hosted)
         return [*services, *agents]
 

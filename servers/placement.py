@@ -27,6 +27,7 @@ from windtunnel.servers.hosting import agents, catalog
 from windtunnel.servers.hosting.host import Host, Hosting, Public
 from windtunnel.servers.hosting.listening import LATE_IMPORTS, bind, run_host, url_of
 from windtunnel.servers.hosting.process import Child, start_command
+from windtunnel.servers.hosting.web_server import reserve_port
 from windtunnel.servers.hosting.workdirs import Workdirs
 from windtunnel.servers.registry import Entry, decoys, registry
 
@@ -69,6 +70,8 @@ class Placement:
         self._listeners: list[Listener] = []
         self._sockets: list[socket.socket] = []
         try:
+            self._servers = {name: self._with_port(each) for name, each in self._workdirs.servers.items()}
+            """Those that it places itself, with their placeholders filled in."""
             self.directory = self._lay_out()
         except BaseException:
             self.release()
@@ -76,6 +79,12 @@ class Placement:
 
     def current_directory(self) -> Directory:
         return self.directory
+
+    def _with_port(self, server: Server) -> Server:
+        if not server.uses_port:
+            return server
+        self._sockets.append(reserve_port())
+        return server.at_port(self._sockets[-1].getsockname()[1])
 
     def _lay_out(self) -> Directory:
         setup, required = self.setup, self.requirements
@@ -85,14 +94,14 @@ class Placement:
             agent = replace(outside, is_agent=True, talks_to_user=True, timeout=setup.limits.seconds)
             # Only probes call services now. Our copy of a user's own would not have seen what that agent did.
             probed = {target.partition(".")[0] for target in setup.scenario.probes()}
-            shared = {name: each for name, each in self._workdirs.servers.items() if name in probed and not each.python}
+            shared = {name: each for name, each in self._servers.items() if name in probed and not each.python}
             return replace(directory, agent=agent, services={name: self._server(name, shared[name]) for name in shared})
 
         services = dict(self._run.current_directory().services) if self._run else {}
         if self._run:
-            inherited = services.keys() - self._workdirs.servers.keys()
+            inherited = services.keys() - self._servers.keys()
             self.hosted += [each for each in self._run.hosted if each[0].name in inherited]
-        services |= {name: self._server(name, each) for name, each in self._workdirs.servers.items()}
+        services |= {name: self._server(name, each) for name, each in self._servers.items()}
         directory = replace(directory, services=services)
         if required.registry:
             found = _outside_registry(setup.registry) if setup.registry else self._registry(directory)
@@ -227,6 +236,8 @@ def _load_anew(server: Server) -> Service:
 def _outside_registry(given: Registry) -> Address:
     if given.hosted or not transport_of(given).lists_operations:
         raise SetupError("The registry must be a url, an agent or a command.")
+    if given.command and given.location:
+        raise SetupError(f"The registry has both {given.kind} and a command. Start it yourself, and give its address.")
     address = outside_address("registry", given, "registry")
     if given.api == "tools":
         return address
@@ -236,7 +247,7 @@ def _outside_registry(given: Registry) -> Address:
 def outside_address(name: str, server: Server, role: Role = "service") -> Address:
     """Of a third party's server."""
     transport = transport_of(server)
-    if server.command:
-        start = partial(start_command, [server.command, *server.args], server.env, server.cwd)
+    if server.is_stdio:
+        start = partial(start_command, [str(server.command), *server.args], server.env, server.cwd)
         return Address(name, transport, f"{transport.name}:{name}", role, start=start)
     return Address(name, transport, server.location, role, headers=server.all_headers())

@@ -23,7 +23,7 @@ from windtunnel.runner.audit.verdicts import Finding
 from windtunnel.runner.config import trust
 from windtunnel.runner.config.document import read
 from windtunnel.runner.config.secrets import Scrubber, masked
-from windtunnel.runner.config.server_file import read_servers
+from windtunnel.runner.config.server_file import SUFFIXES, read_servers
 
 NOT_NAMED = "It was not called. Name it with --tool to have it called twice."
 
@@ -67,7 +67,7 @@ def _servers(words: Sequence[str], *, trusted: bool) -> tuple[dict[str, Server],
     match words:
         case [url] if re.match(r"https?://", url):
             return {"server": Server(url=url)}, False
-        case [file] if file.lower().endswith((".json", ".jsonc")):
+        case [file] if file.lower().endswith(SUFFIXES):
             listed = read_servers(Path(file).resolve(), None, trusted=trusted)
             return {name: Server(**entry) for name, entry in listed.items()}, False
     if not words[0] or re.match(r"\w+://", words[0]):

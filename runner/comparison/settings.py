@@ -1,13 +1,14 @@
 """What sets some runs apart from each other."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
-from windtunnel.core.text import as_text
+from windtunnel.core.text import as_text, clip
 from windtunnel.runner.config.document import leaves
+from windtunnel.runner.config.places import IN_PLACE
 from windtunnel.runner.results.folder import RunFolder
 
 Settings: TypeAlias = dict[str, str]
@@ -64,7 +65,10 @@ def _from_configs(runs: Sequence[RunFolder]) -> list[Settings]:
     configs = [config_of(run) for run in runs]
     choices = [run.summary().choices for run in runs]
     keys = dict.fromkeys(key for each in (*choices, *configs) for key in each if key not in _NO_BEARING)
-    columns = {key: _names([each.get(key) for each in choices], [each.get(key) for each in configs]) for key in keys}
+    columns = {
+        key: _names([each.get(key) for each in choices], [each.get(key) for each in configs], _given_names(runs, key))
+        for key in keys
+    }
     if "protocol" in columns:
         unused = (run.summary().conditions.protocol_unused for run in runs)
         columns["protocol"] = [
@@ -76,24 +80,51 @@ def _from_configs(runs: Sequence[RunFolder]) -> list[Settings]:
     return [{key: column[index] for key, column in columns.items()} for index in range(len(runs))]
 
 
-def _names(options: Sequence[str | None], values: Sequence[Json]) -> list[str]:
-    """Each value by the name of its option, with what was adjusted if others of that name differ from it."""
+def _given_names(runs: Sequence[RunFolder], group: str) -> list[list[str]]:
+    """Each way in which the user has named the runs, the most specific first. A run with no such name has ''."""
+    summaries = [run.summary() for run in runs]
+    return [
+        [",".join(label for key, label in each.swept.items() if group_of(key) == group) for each in summaries],
+        [each.name for each in summaries],
+        [each.experiment for each in summaries],
+    ]
+
+
+def _names(options: Sequence[str | None], values: Sequence[Json], given: Sequence[Sequence[str]]) -> list[str]:
+    """Each value by the name of its option, with what tells it from other values of that option."""
+    names: dict[int, str] = {}
+    for option in dict.fromkeys(options):
+        indexes = [index for index, each in enumerate(options) if each == option]
+        own = _variants(option, [values[n] for n in indexes], [[each[n] for n in indexes] for each in given])
+        names.update(zip(indexes, own, strict=True))
+    return [names[index] for index in range(len(options))]
+
+
+def _variants(option: str | None, values: Sequence[Json], given: Sequence[Sequence[str]]) -> list[str]:
+    if option is None and not any(isinstance(value, dict) for value in values):
+        return ["unset" if value is None else as_text(value) for value in values]
     flat = [_flat(value) for value in values]
-    by_option: dict[str | None, list[dict[str, str]]] = defaultdict(list)
-    for option, own in zip(options, flat, strict=True):
-        if own not in by_option[option]:
-            by_option[option].append(own)
-    names = []
-    for option, value, own in zip(options, values, flat, strict=True):
-        if option is None and not isinstance(value, dict):
-            names.append("unset" if value is None else as_text(value))
-            continue
-        variants = by_option[option]
-        adjusted = spell({key: leaf for key, leaf in own.items() if any(each.get(key) != leaf for each in variants)})
-        if len(adjusted) > _LONGEST_VALUE:
-            adjusted = f"variant {variants.index(own) + 1}"
-        names.append(f"{option or ''}({adjusted})" if adjusted else option or "default")
-    return names
+    changes = [{key: leaf for key, leaf in own.items() if any(each.get(key) != leaf for each in flat)} for own in flat]
+    spelled = [spell(each) for each in changes]
+    if len(set(spelled)) == 1:
+        return [option or "default"] * len(values)
+    is_short = max(map(len, spelled)) <= _LONGEST_VALUE
+    if is_short and option != IN_PLACE:
+        names: Sequence[str] = spelled
+    else:
+        keys = dict.fromkeys(key for each in changes for key in each)
+        by_one_key = ([clip(f"{key}={each.get(key, 'unset')}", _LONGEST_VALUE) for each in flat] for key in keys)
+        numbered = [f"{clip(each, _LONGEST_VALUE)} #{spelled.index(each) + 1}" for each in spelled]
+        ways = (*given, *([spelled] if is_short else ()), *by_one_key)
+        names = next((way for way in ways if _tells_apart(way, spelled)), numbered)
+    if option == IN_PLACE:
+        return list(names)
+    return [f"{option or ''}({name})" if name else option or "default" for name in names]
+
+
+def _tells_apart(names: Sequence[str], values: Sequence[str]) -> bool:
+    """Whether each value has one name, and each name one value."""
+    return all(names) and len(set(names)) == len(set(values)) == len(set(zip(names, values, strict=True)))
 
 
 def _flat(value: Json) -> dict[str, str]:

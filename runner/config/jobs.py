@@ -18,9 +18,9 @@ from windtunnel.runner.config.document import KeyPath, dump, read_text
 from windtunnel.runner.config.files import Reader, escape_all
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.naming import run_name
-from windtunnel.runner.config.places import GROUPS
+from windtunnel.runner.config.places import GROUPS, IN_PLACE
 from windtunnel.runner.config.secrets import redacted
-from windtunnel.runner.config.server_file import ServerFile, read_servers
+from windtunnel.runner.config.server_file import SUFFIXES, ServerFile, read_servers
 from windtunnel.runner.config.settings import DELETED, Setting, read_settings
 from windtunnel.runner.config.side_models import expand_side_models
 from windtunnel.runner.config.trust import Consent
@@ -52,6 +52,8 @@ class Job:
     swept: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     label: str = ""
+    experiment: str = ""
+    """The name of its file, without the suffixes."""
 
     def saved(self) -> str:
         """An experiment file that repeats the run."""
@@ -70,6 +72,8 @@ class Study:
             self.composer, invocation.file, invocation.words, invocation.overrides, multirun=invocation.multirun
         )
         self.is_sweep = invocation.multirun or bool(self.settings.swept)
+        file = invocation.file
+        self._experiment = file.stem.removesuffix(".windtunnel") if isinstance(file, Path) else ""
         self._read_cases = cache(read_cases)
         self._read_servers = cache(partial(read_servers, trusted=invocation.trust))
 
@@ -110,7 +114,7 @@ class Study:
         try:
             if setting.value is None:
                 raise SetupError(f"{setting.key} is empty. Name an option, or leave the key out.")
-            if setting.key == "servers" and str(setting.value).endswith(".json"):
+            if setting.key == "servers" and str(setting.value).endswith(SUFFIXES):
                 raise SetupError(f"servers takes an option's name. For a server file: {{file: {setting.value}}}")
             return self.composer.option(setting.key, str(setting.value)) if _is_pick(setting) else str(setting.value)
         except SetupError as error:
@@ -126,7 +130,7 @@ class Study:
         for setting in defined:
             tree[setting.key] = copy.deepcopy(setting.value)
             is_named = setting.key in self.settings.swept or (setting.key != "servers" and "name" in setting.value)
-            choices[setting.key] = self.settings.choices.get(setting.key, setting.label if is_named else "custom")
+            choices[setting.key] = self.settings.choices.get(setting.key, setting.label if is_named else IN_PLACE)
         expand_side_models(tree, self._model_option)
         for setting in cell:
             if setting.key not in GROUPS and not setting.key.startswith("hydra/"):
@@ -162,9 +166,8 @@ class Study:
                     text = read_text(Path(path), MAX_INSTRUCTIONS_BYTES).replace("\r\n", "\n").strip()
                     tree, resolved = _with(tree, instructions=escape_all(text)), _with(resolved, instructions=text)
             config = build(self._with_servers(resolved, locate), locate)
-            return Job(
-                config, tree, choices, swept, list(self._warnings(config)), run_name(config, choices, cell, swept)
-            )
+            label = run_name(config, choices, cell, swept)
+            return Job(config, tree, choices, swept, list(self._warnings(config)), label, self._experiment)
         except SetupError as error:
             arm = ", ".join(f"{key}={label}" for key, label in swept.items())
             raise SetupError(f"{error}\n(in the sweep's arm {arm})" if arm else str(error)) from None

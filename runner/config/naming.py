@@ -7,7 +7,7 @@ from functools import cache
 from windtunnel.core.base import Json
 from windtunnel.runner.config.document import read
 from windtunnel.runner.config.model import RunConfig
-from windtunnel.runner.config.places import CONF, GROUPS
+from windtunnel.runner.config.places import CONF, GROUPS, IN_PLACE
 from windtunnel.runner.config.settings import Setting
 
 LONGEST_VALUE = 30
@@ -34,9 +34,9 @@ def run_name(config: RunConfig, choices: Mapping[str, str], cell: Sequence[Setti
 def _options(config: RunConfig, choices: Mapping[str, str]) -> Iterator[str]:
     picks = (each for each in _defaults()["defaults"] if isinstance(each, dict))
     usual = {group: [name] for pick in picks for group, name in pick.items()}
-    usual |= {"scenario": [choices["scenario"]], "servers": [choices["scenario"], "custom", "none"]}
+    usual |= {"scenario": [choices["scenario"]], "servers": [choices["scenario"], IN_PLACE, "none"]}
     names = dict(choices)
-    if names["faults"] == "custom":
+    if names["faults"] == IN_PLACE:
         names["faults"] = "+".join(dict.fromkeys(rule.kind for rule in config.faults.rules)) or "none"
     return (f"{group}={names[group]}" for group in GROUPS if names[group] not in usual[group])
 

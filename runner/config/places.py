@@ -8,6 +8,8 @@ EXPERIMENTS = _ROOT / "experiments"
 
 GROUPS = ("scenario", "servers", "architecture", "registry", "protocol", "model", "faults", "recovery")
 SUFFIXES = (".yaml", ".yml")
+IN_PLACE = "custom"
+"""The option of a group that an experiment defines in place and does not name."""
 
 
 def options_in(*folders: Path) -> dict[str, Path]:

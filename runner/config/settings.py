@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
+from windtunnel.core.settings.server import kind_of
 from windtunnel.core.text import as_text, clip
 from windtunnel.runner.config.composer import Composer
 from windtunnel.runner.config.document import Document
@@ -180,6 +181,17 @@ def _label(key: str, value: Json) -> str:
     return clip(as_text(value.get("name", value.get("file", value)) if isinstance(value, dict) else value), 60)
 
 
+def _labels(key: str, values: Sequence[Json]) -> list[str]:
+    """Sets of servers go by the servers' names, or else by those and their kinds, if that tells them apart."""
+    if key == "servers" and all(isinstance(each, dict) and each and "file" not in each for each in values):
+        by_name = ["+".join(each) for each in values]
+        by_kind = ["+".join(f"{name}:{kind_of(server)}" for name, server in each.items()) for each in values]
+        for labels in (by_name, by_kind):
+            if len(set(labels)) == len(values):
+                return [clip(each, 60) for each in labels]
+    return [_label(key, each) for each in values]
+
+
 def _from_data(composer: Composer, data: dict[str, Json], document: Document | None = None) -> Settings:
     def problem(at: Sequence[str], text: str) -> SetupError:
         return SetupError(f"{document.where(at)}: {text}" if document else text)
@@ -201,7 +213,7 @@ def _from_data(composer: Composer, data: dict[str, Json], document: Document | N
         if isinstance(values, dict):
             arms = [Setting(key, value, label, document, (*at, label)) for label, value in values.items()]
         else:
-            labels = [_label(key, written) for written in (document.data["sweep"][key] if document else values)]
+            labels = _labels(key, document.data["sweep"][key] if document else values)
             arms = [Setting(key, value, labels[n], document, (*at, str(n))) for n, value in enumerate(values)]
         settings.put(key, arms, swept=True)
     return settings

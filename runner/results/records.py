@@ -195,6 +195,8 @@ class Summary(BaseModel):
     """The MLflow experiment."""
     label: str
     """Short, and in a sweep different for each run."""
+    experiment: str = ""
+    """The name of the experiment's file, without the suffixes."""
     choices: dict[str, str]
     """The option of each group."""
     swept: dict[str, str] = Field(default_factory=dict)

@@ -19,6 +19,8 @@ STDERR_TAIL_BYTES = 16_000
 REPORTED_CHARS = 2000
 GRACE_SECONDS = 1
 """For a command to end by itself once its input is closed."""
+TERM_SECONDS = 5
+"""From SIGTERM to SIGKILL. `docker run` needs the time to stop its container."""
 INHERITED = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER")
 """All that a third party's server sees of the environment, besides its own `env`. Keys stay with us."""
 
@@ -45,10 +47,14 @@ class Child:
         env: Mapping[str, str] | None = None,
         cwd: str | None = None,
         grace: float = 0,
+        term_seconds: float = 0,
     ) -> Self:
         (its_in, stdin), (stdout, its_out), (stderr, its_err) = os.pipe(), os.pipe(), os.pipe()
         theirs = [its_in, its_out, its_err]
-        child = cls(supervisor.launch(job, theirs, descriptors=descriptors, modules=modules, env=env, cwd=cwd), grace)
+        parent_socket = supervisor.launch(
+            job, theirs, descriptors=descriptors, modules=modules, env=env, cwd=cwd, term_seconds=term_seconds
+        )
+        child = cls(parent_socket, grace)
         for descriptor in theirs:
             os.close(descriptor)
         loop = asyncio.get_running_loop()
@@ -113,17 +119,24 @@ class Child:
         return f"{ending}. Its standard error ends:\n{stderr}" if stderr else ending
 
 
-async def start_command(words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Child:
-    """Run a program with `env` and the INHERITED variables. No shell reads the words."""
+async def start_command(
+    words: Sequence[str], env: Mapping[str, str], cwd: str | None, *, listens: bool = False
+) -> Child:
+    """Run a program with `env` and the INHERITED variables. No shell reads the words.
+
+    One that `listens` on a port takes no notice of its input, so it is stopped by SIGTERM, and its output is a log.
+    """
     inherited = {name: os.environ[name] for name in INHERITED if name in os.environ}
     # `python` means ours, with the SDKs, unless the user has activated another environment.
     path = [str(Path(sys.executable).parent), inherited.get("PATH", os.defpath)]
     inherited["PATH"] = os.pathsep.join(reversed(path) if os.environ.keys() & {"VIRTUAL_ENV", "CONDA_PREFIX"} else path)
-    job = partial(_execute, list(words))
-    return await Child.start(job, modules=[__name__], env={**inherited, **env}, cwd=cwd, grace=GRACE_SECONDS)
+    start = partial(Child.start, partial(_execute, list(words), listens), env={**inherited, **env}, cwd=cwd)
+    return await (start(term_seconds=TERM_SECONDS) if listens else start(grace=GRACE_SECONDS))
 
 
-def _execute(words: list[str]) -> NoReturn:
+def _execute(words: list[str], logs_output: bool) -> NoReturn:
+    if logs_output:
+        os.dup2(2, 1)  # Nobody would read it, and the server would block on the full pipe.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         os.execvp(words[0], words)

@@ -45,7 +45,9 @@ def store(path, records, *, choices=None, config=None, **summary):
     run.config_file.write_text(yaml.safe_dump(config))
     run.trials_file.write_text("".join(record.model_dump_json() + "\n" for record in records), encoding="utf-8")
     usual = {"status": "complete", "planned": len(records), "conditions": Conditions(has_ledger=True)}
-    made = Summary(key="made_up", name="shop", label="shop", choices=choices, **usual | {"planner": PLANNER} | summary)
+    made = Summary(
+        key="made_up", label="shop", choices=choices, **usual | {"name": "shop", "planner": PLANNER} | summary
+    )
     rates = [rule.get("rate", 1) for rule in config["faults"]["rules"]]
     made.conditions.set_faults(rates, follows_plan=made.planner == PLANNER)
     made.conditions.concurrency = config["concurrency"]

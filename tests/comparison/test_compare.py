@@ -108,6 +108,24 @@ def test_a_group_is_one_setting_and_where_results_are_kept_is_none():
     assert "only those that both have" in comparison.caveats[-1]
 
 
+@pytest.mark.parametrize(
+    ("named", "called"),
+    [
+        ({"swept": [{"servers.shop": "v1"}, {"servers.shop": "v2"}], "name": ["old", "new"]}, ["v1", "v2"]),
+        ({"name": ["old", "new"], "experiment": ["a", "b"]}, ["old", "new"]),
+        ({"experiment": ["over-mcp", "over-a2a"]}, ["over-mcp", "over-a2a"]),
+        ({}, ["shop.args.0=v1.py", "shop.args.0=v2.py"]),
+    ],
+)
+def test_servers_that_are_defined_in_place_go_by_the_names_that_the_user_gave(named, called):
+    def run(n):
+        servers = {"shop": {"command": "python", "args": [f"v{n + 1}.py"], "cwd": str(n) * 60}}
+        summary = {key: values[n] for key, values in named.items()}
+        return store(f"{n}/run", trials(5), choices={"servers": "custom"}, config={"servers": servers}, **summary)
+
+    assert [arm.settings for arm in compare([run(0), run(1)]).arms] == [{"servers": each} for each in called]
+
+
 def test_runs_that_differ_in_two_settings_credit_neither():
     comparison = compare([store("a", trials(5)), store("b", trials(35), choices=SAFE | {"protocol": "a2a"})])
     assert "differ in protocol and recovery, so no one setting can take the credit" in comparison.findings[0]

@@ -57,6 +57,10 @@ def chosen_launcher(study: Study, jobs: int) -> Launcher | None:
                 f"Jobs that run side by side can't all take port {port} for {name}. Set hydra/launcher=basic."
             )
         for name, server in job.config.servers.items():
+            if server.command and server.location and not server.uses_port:
+                raise SetupError(
+                    f"Jobs that run side by side can't all start {name} at one address. Put {{{{ port }}}} in it."
+                )
             if server.reset and not (server.hosted or server.uses_workdir):
                 raise SetupError(
                     f"Jobs that run side by side would reset {name} under each other. "

@@ -128,7 +128,7 @@ def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
         yield f"{name} follows the scenario's `plan`, and {scenario.name} has none. Write one, or choose a model."
     probed = {target.partition(".")[0] for target in scenario.probes()}
     if config.architecture.requirements().delegates and any(
-        config.servers[name].command for name in probed & config.servers.keys()
+        config.servers[name].is_stdio for name in probed & config.servers.keys()
     ):
         yield "A probe can't reach a command that a delegated agent runs for itself. Serve it at a url."
     elif config.architecture.requirements().workflow and scenario.state and not config.protocol.transport.path:
@@ -164,7 +164,8 @@ def _targets(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
     wanted += [("The plan", target) for target in planned]
     for service, _, name in (target.partition(".") for target in planned):
         if service in config.servers and not config.servers[service].offers(name):
-            yield f"The plan calls {service}.{name}, which servers.{service}.tools does not offer."
+            why = "tools does not offer" if not config.servers[service].hide else "hide or .tools keeps from the agent"
+            yield f"The plan calls {service}.{name}, which servers.{service}.{why}."
     for who, target in dict.fromkeys(wanted):
         service, _, name = target.partition(".")
         if service not in services:

@@ -58,6 +58,7 @@ def lay_out_run(path: Path, job: Job, refusal: str | None = None) -> RunFolder:
         key=secrets.token_hex(8),
         name=config.name,
         label=job.label,
+        experiment=job.experiment,
         choices=job.choices,
         swept=job.swept,
         planner=f"These results come from {source}.",

@@ -1,11 +1,12 @@
 """How a config gives a server: by its code, its command or its address."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError
@@ -13,14 +14,15 @@ from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.settings import risk
 from windtunnel.core.settings.tool_rules import ToolRules
 
+_FOR_A_COMMAND = {"args", "env", "cwd", "fresh", "files"}
 _AT_A_URL = {"headers", "token_env", "writes", "idempotency"}
 _KEYS_BY_KIND = {
     "service": {"options", "fresh", "files"},
     "python": {"options", "fresh", "files"},
-    "command": {"args", "env", "cwd", "fresh", "files", "writes", "idempotency"},
     "url": {"transport", *_AT_A_URL},
     "agent": _AT_A_URL,
     "http": _AT_A_URL,
+    "command": {"writes", "idempotency"},
 }
 """Each key that gives a server, and those of the other keys that apply only to some kinds."""
 
@@ -35,7 +37,7 @@ class Reset(Component):
 
 
 class Server(ToolRules):
-    """One of `service`, `python`, `command`, `url`, `agent` or `http`."""
+    """One of `service`, `python`, `command`, `url`, `agent` or `http`. The last three may have a `command` too."""
 
     service: str | None = None
     """A bundled service, served over the run's `protocol`."""
@@ -44,19 +46,19 @@ class Server(ToolRules):
     options: Annotated[dict[str, Json], risk.OPTIONS] = Field(default_factory=dict)
     """For a `service` or `python` that takes some."""
     command: Annotated[str | None, risk.COMMAND] = None
-    """Starts an MCP server that speaks stdio."""
+    """Starts the server at `url`, `agent` or `http`, on a free `{{ port }}`. Alone, it is an MCP server on stdio."""
     args: Annotated[list[str], risk.COMMAND] = Field(default_factory=list)
     env: Annotated[dict[str, str], risk.COMMAND] = Field(default_factory=dict, repr=False)
     cwd: Annotated[str | None, risk.COMMAND] = None
     """By default, the folder of the file that names the command."""
     url: Annotated[str | None, risk.ADDRESS] = Field(None, pattern=r"^https?://")
-    """A running MCP server."""
+    """An MCP server."""
     transport: Literal["http", "sse"] | None = None
     """For `url`: streamable HTTP or legacy SSE. By default, SSE if the path ends in /sse."""
     agent: Annotated[str | None, risk.ADDRESS] = Field(None, pattern=r"^https?://")
-    """A running A2A agent, or its card."""
+    """An A2A agent, or its card."""
     http: Annotated[str | None, risk.ADDRESS] = Field(None, pattern=r"^https?://")
-    """A running HTTP API. Its operations are named like `POST /refunds`."""
+    """An HTTP API. Its operations are named like `POST /refunds`."""
     listen: Annotated[int | None, risk.LISTENS] = Field(None, strict=True, ge=1, le=65535)
     """A loopback port at which the proxy serves it to a deployed agent. Trials then run one at a time."""
     headers: Annotated[dict[str, str], risk.KEY] = Field(default_factory=dict, repr=False)
@@ -73,12 +75,15 @@ class Server(ToolRules):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if sum(bool(getattr(self, kind)) for kind in _KEYS_BY_KIND) != 1:
+        kinds = {kind for kind in _KEYS_BY_KIND if getattr(self, kind)}
+        if len(kinds - {"command"} if kinds & {"url", "agent", "http"} else kinds) != 1:
             raise ValueError(f"a server has exactly one of {', '.join(_KEYS_BY_KIND)}")
-        for key in sorted(set().union(*_KEYS_BY_KIND.values()) - _KEYS_BY_KIND[self.kind]):
+        allowed = _KEYS_BY_KIND[self.kind] | (_FOR_A_COMMAND if self.command else set())
+        for key in sorted(_FOR_A_COMMAND.union(*_KEYS_BY_KIND.values()) - allowed):
             if getattr(self, key):
-                raise ValueError(f"{key} does not apply to a server given by {self.kind}")
-        if self.idempotency and self.idempotency.header and (self.command or self.is_sse):
+                unless = ", unless it has a command" if self.location and key in _FOR_A_COMMAND else ""
+                raise ValueError(f"{key} does not apply to a server given by {self.kind}{unless}")
+        if self.idempotency and self.idempotency.header and (self.is_stdio or self.is_sse):
             raise ValueError("a call over stdio or SSE has no headers of its own: give idempotency an argument")
         if self.listen and self.is_sse:
             raise ValueError("the proxy does not serve legacy SSE, so `listen` needs the server's streamable HTTP url")
@@ -86,15 +91,39 @@ class Server(ToolRules):
             raise ValueError("files go into {{ workdir }}, which the server is never told of: put it in args or cwd")
         return self
 
+    @model_validator(mode="after")
+    def _is_told_its_port(self) -> Self:
+        if self.location and self.uses_port != _holds(self._launch(), "port"):
+            raise ValueError(f"{{{{ port }}}} must stand both in {self.kind} and in the args or env of a command")
+        if self.location and self.fresh and not self.uses_port:
+            raise ValueError(f"each fresh server needs a port of its own: put {{{{ port }}}} in {self.kind} and args")
+        try:
+            urlsplit(fill(self.location, {"port": "1"})).port  # noqa: B018 (it raises)
+        except ValueError:
+            raise ValueError(f"{self.kind} has no valid host and port") from None
+        return self
+
+    @field_validator("headers")
+    @classmethod
+    def _can_be_sent(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\t -~]*", name + value.strip()):
+                raise ValueError(f"{name} holds characters that no header can. Check how it was pasted")
+        return {name: value.strip() for name, value in headers.items()}
+
     @property
     def kind(self) -> str:
         """The key by which it is given."""
-        return next(kind for kind in _KEYS_BY_KIND if getattr(self, kind))
+        return kind_of(vars(self))
 
     @property
     def location(self) -> str:
-        """Its URL. Empty for one that the run starts."""
-        return "" if self.hosted or self.command else str(getattr(self, self.kind))
+        """Its URL, which may hold `{{ port }}`. Empty for one that is hosted or speaks stdio."""
+        return "" if self.hosted or self.is_stdio else str(getattr(self, self.kind))
+
+    @property
+    def is_stdio(self) -> bool:
+        return self.kind == "command"
 
     @property
     def starts_clean(self) -> bool:
@@ -103,10 +132,18 @@ class Server(ToolRules):
 
     @property
     def uses_workdir(self) -> bool:
-        return self._launch(workdir="") != self._launch()
+        return _holds(self._launch(), "workdir")
+
+    @property
+    def uses_port(self) -> bool:
+        return _holds(self.location, "port")
 
     def in_workdir(self, workdir: Path) -> Self:
         return self.model_copy(update=self._launch(workdir=str(workdir)))
+
+    def at_port(self, port: int) -> Self:
+        location = fill(self.location, {"port": str(port)})
+        return self.model_copy(update=self._launch(port=str(port)) | {self.kind: location})
 
     def _launch(self, **placeholders: str) -> dict[str, Json]:
         keys = ("command", "args", "env", "cwd", "options")
@@ -143,6 +180,14 @@ class Server(ToolRules):
 
     def all_headers(self) -> dict[str, str]:
         return self.headers | ({"Authorization": f"Bearer {secret_from(self.token_env)}"} if self.token_env else {})
+
+
+def kind_of(keys: Json) -> str:
+    return next((kind for kind in _KEYS_BY_KIND if isinstance(keys, dict) and keys.get(kind)), "")
+
+
+def _holds(value: Json, placeholder: str) -> bool:
+    return bool(fill(value, {placeholder: ""}) != value)
 
 
 def secret_from(variable: str) -> str:

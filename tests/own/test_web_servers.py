@@ -1,0 +1,75 @@
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+from pydantic import ValidationError
+
+from tests.own.support import one_call
+from windtunnel.core.settings.server import Server
+
+
+def counter(port="{{ port }}", **settings):
+    command = {"command": "python", "args": ["-S", str(Path(__file__).with_name("counter.py"))], "env": {"PORT": port}}
+    return {"api": {"http": f"http://127.0.0.1:{port}", **command, **settings}}
+
+
+def pids(what):
+    return {int(path.name.partition("-")[2]) for path in Path().glob(f"{what}-*")}
+
+
+@pytest.mark.parametrize(("settings", "counts"), [({}, [1, 2, 3]), ({"fresh": "trial"}, [1, 1, 1])])
+def test_a_server_is_started_waited_for_and_asked_to_stop(run, settings, counts):
+    experiment = one_call(counter(**settings), "api.POST /count", repeats=3, concurrency=3, recovery="none")
+    assert sorted(trial.answer["posts"] for trial in run(experiment).trials) == counts
+    assert pids("started") <= pids("stopped")
+    assert not any(map(psutil.pid_exists, pids("stopped")))
+
+
+def test_a_server_that_died_is_started_again_before_the_next_trial(run):
+    experiment = one_call(counter(), "api.POST /{{ inputs.path }}", recovery="none")
+    experiment["scenario"]["cases"] = [
+        {"name": each, "request": "Go.", "inputs": {"path": each}} for each in ("exit", "b")
+    ]
+    finished = run(experiment)
+    assert [trial.outcome for trial in finished.trials] == ["failed", "passed"]
+    assert "api: it exited with status 7" in " ".join(finished.summary.warnings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"args": ["-Sc", "print('no database'); raise SystemExit(3)"]}, "no database"),
+        ({"args": ["-Sc", "pass"]}, "its command must stay in the foreground"),
+        ({"command": "no-such-program"}, "can't run no-such-program"),
+    ],
+)
+def test_a_server_that_does_not_start_stops_the_run_with_the_cause(run, settings, said):
+    error = run(one_call(counter(**settings), "api.POST /count"), expect=2).err
+    assert "The server api did not start" in error
+    assert said in error
+
+
+def test_what_listens_at_a_fixed_port_already_is_not_taken_for_the_server(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        error = run(one_call(counter(taken.getsockname()[1]), "api.POST /count"), expect=2).err
+    assert "something else listens" in error
+    assert not pids("started")
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"url": "http://a.test:{{ port }}"}, "must stand both in url and in the args or env"),
+        ({"agent": "http://a.test:1", "command": "x", "args": ["{{ port }}"]}, "must stand both in agent"),
+        ({"url": "http://a.test:1", "command": "x", "fresh": "trial"}, "needs a port of its own"),
+        ({"url": "http://a.test:1", "fresh": "trial"}, "unless it has a command"),
+        ({"url": "http://a.test:{{ prot }}", "command": "x"}, "no valid host and port"),
+        ({"url": "http://a.test", "agent": "http://a.test", "command": "x"}, "exactly one of"),
+        ({"python": "a.py", "command": "x"}, "exactly one of"),
+        ({"url": "http://a.test", "headers": {"X-Key": "Bearer\u00a0k"}}, "X-Key holds characters that no header can"),
+    ],
+)
+def test_keys_that_do_not_go_together_are_refused(keys, said):
+    with pytest.raises(ValidationError, match=said):
+        Server(**keys)
