@@ -1,12 +1,16 @@
-"""What the first release offered still works, and what it stored still opens."""
+"""What the releases offered still works, and what they stored still opens."""
 
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
 import windtunnel as api
+from tests.external.test_http import Crm
 from tests.library.test_api import small
 from tests.own.support import CHECKOUT
+from tests.support.listening import listening
 from windtunnel.runner.cli.commands import program
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.servers.hosting import catalog
@@ -91,3 +95,35 @@ def test_an_unfinished_sweep_of_format_1_loads_compares_replays_resumes_and_is_r
 
     rescored = api.rescore(folder, {"scenario.checks.0.assert": "calls | length < 2"})
     assert rescored.runs[0].metrics["success_rate"] == old.runs[0].metrics["success_rate"]
+
+
+def test_a_sweep_that_8783aea_wrote_of_an_outside_agent_loads_compares_replays_resumes_and_is_rescored(
+    windtunnel, tmp_path, monkeypatch
+):
+    """The release was interrupted in the second arm. The expected outcomes are those of its own `resume`."""
+    folder, crm = shutil.copytree(CHECKOUT / "tests/runs/outside-agent", tmp_path / "old"), Crm()
+    thrice, once = api.load(folder).runs
+    assert (thrice.status, once.status, len(once.trials)) == ("complete", "interrupted", 2)
+    assert thrice.metrics["repeated_write_rate"] == 0.25
+    assert [len(trial.repeats()) for trial in thrice.trials] == [0, 0, 2, 0]
+
+    with listening(crm.app) as url:
+        monkeypatch.setenv("CRM_URL", f"{url}/v2")
+        monkeypatch.setenv("AGENT_FOLDER", str(folder))
+        monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+        replayed = windtunnel("replay", folder / "0", "five/2", "--trust").out
+        assert "ends as the recorded trial did" in replayed
+        assert "diverges" not in replayed
+        assert crm.refunds == [5, 5, 5]
+
+        kept = (folder / "1/trials.jsonl").read_text()
+        windtunnel("resume", folder, "--trust")
+        assert crm.refunds == [5] * 5
+    assert (folder / "1/trials.jsonl").read_text().startswith(kept)
+    thrice, once = api.load(folder).runs
+    assert [trial.outcome for trial in once.trials] == ["passed", "passed", "failed", "passed"]
+    assert [arm.harmed("repeated_write_rate") for arm in api.compare(thrice, once).comparison.arms] == [1, 0]
+    assert "repeated a write" in windtunnel("compare", folder).out
+
+    [rescored] = api.rescore(thrice, {"scenario.checks.0.assert": "status == 'unsure'"}, trust=True).runs
+    assert (rescored.metrics["success_rate"], rescored.metrics["repeated_write_rate"]) == (0, 0.25)
