@@ -10,7 +10,7 @@ refund = Request(
 )
 for _ in range(int(sys.argv[1])):
     try:
-        urlopen(refund, timeout=20).close()
+        urlopen(refund, timeout=20).read()
     except OSError:
         continue
     print("Refunded.\nStatus: done")
