@@ -33,7 +33,7 @@ SideModel: TypeAlias = Annotated[LLM, BeforeValidator(_language_model, json_sche
 @dataclass(frozen=True)
 class SideReply:
     text: str
-    """Without the model's thoughts."""
+    """What the model said, without its thoughts."""
     usage: Usage | None
     cut_off: str | None
     """Why the reply ended before the model had finished, if it did."""

@@ -118,7 +118,7 @@ class Results:
 
     @property
     def metrics(self) -> dict[str, int | float]:
-        """Of the only run."""
+        """The metrics of the only run."""
         if len(self.runs) != 1:
             raise SetupError(
                 f"This is a sweep of {len(self.runs)} runs, each with its own metrics. Read them from .runs."

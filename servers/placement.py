@@ -18,7 +18,6 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.events import Role
 from windtunnel.core.link import LOOPBACK, Address, Transport
 from windtunnel.core.network import Directory
-from windtunnel.core.operation import Operation
 from windtunnel.core.service import Service
 from windtunnel.core.settings.server import Server
 from windtunnel.core.settings.tool_rules import ToolRules
@@ -214,12 +213,10 @@ class Placement:
         everyone = (*self.directory.services.values(), self.directory.registry, self.directory.agent)
         return [address for address in everyone if address and not address.hosted]
 
-    def known_operations(self) -> list[tuple[Address, Mapping[str, Operation]]]:
-        """Those of the hosted services, which need not be started for that."""
-        return [
-            (address, {name: replace(each.operation, service=address.name) for name, each in service.handlers.items()})
-            for address, service in self.hosted
-        ]
+    def hosted_in_use(self) -> list[tuple[Address, Service]]:
+        """Without the services that a remote registry has put another server in place of."""
+        current = self.current_directory().services
+        return [(address, service) for address, service in self.hosted if current.get(address.name, address).hosted]
 
     def release(self) -> None:
         for each in self._sockets:
@@ -245,7 +242,7 @@ def _outside_registry(given: Registry) -> Address:
 
 
 def outside_address(name: str, server: Server, role: Role = "service") -> Address:
-    """Of a third party's server."""
+    """The address of a third party's server."""
     transport = transport_of(server)
     if server.is_stdio:
         start = partial(start_command, [str(server.command), *server.args], server.env, server.cwd)

@@ -79,7 +79,7 @@ class _TfIdf:
         self._lengths = np.array([self._length(example) for example in examples], np.float32)
 
     def cosines(self, text: list[str]) -> Vectors:
-        """With each example."""
+        """The cosine of the text with each example."""
         products = np.zeros_like(self._lengths)
         for term in _terms(text):
             if term in self._places:

@@ -101,7 +101,7 @@ class _Router:
         self._vocabulary = Vocabulary(list(self._texts.values()))
 
     def confidences(self, text: str) -> list[float]:
-        """For each skill."""
+        """How well the text fits each skill."""
         text = self._classifier.respelt(text)
         *scores, _, general, personal = self._classifier.scores(text)
         coverage = dict(zip(self._texts, self._vocabulary.coverage(text), strict=True))

@@ -34,8 +34,7 @@ def main(invocation: Invocation) -> int:
     check_before_starting(config)
     with ExitStack() as stack:
         page = stack.enter_context(_near(config.host, PORT) if config.port is None else bind(config.host, config.port))
-        hosted = [name for name, server in config.servers.items() if server.hosted]
-        ports = enumerate(hosted, (PORT if config.port is None else config.port) + 1)
+        ports = enumerate(config.hosted_servers(), (PORT if config.port is None else config.port) + 1)
         agents = {name: stack.enter_context(_near(LOOPBACK, 0 if config.port == 0 else port)) for port, name in ports}
         ledger_file = stack.enter_context(temporary_folder()) / "ledger.db"
         asyncio.run(_chat(config, page, agents, ledger_file))

@@ -94,7 +94,7 @@ class RunConfig(System):
     def uses_protocol(self) -> bool:
         """Whether the agent calls anything that we host. A third party's server speaks its own protocol."""
         required = self.architecture.requirements()
-        hosts = (required.registry and not self.registry) or any(server.hosted for server in self.servers.values())
+        hosts = (required.registry and not self.registry) or bool(self.hosted_servers())
         return hosts and not required.remote_agent
 
     def follows_plan(self) -> bool:

@@ -32,7 +32,7 @@ class Row(BaseModel):
     call: int
     """Which call of this operation it is, from 1."""
     cells: dict[str, Cell]
-    """By kind of fault."""
+    """The keys are the kinds of fault."""
     untried: list[str] = []
     """The kinds that the exploration was stopped before. Any other kind without a cell does not apply to this call."""
 

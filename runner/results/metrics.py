@@ -20,7 +20,7 @@ MAX_K = 8
 
 
 class Column(NamedTuple):
-    """In the terminal's table."""
+    """How the terminal's table shows it."""
 
     title: str
     form: Callable[[float], str]

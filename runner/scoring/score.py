@@ -36,7 +36,7 @@ class Scorer:
     delegated: bool
     """One agent was handed the whole job."""
     network: Network
-    """For judges."""
+    """Judges reach their models through it."""
     stored: bool = False
     """The trials were read from disk, where a value may be clipped or blanked."""
 

@@ -67,11 +67,12 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
         await _warm_up(config, fleet)
         services = (hop for hop in hops if hop.address.role == "service")
         writers = [hop for hop in services if any(each.writes for each in (hop.operations or {}).values())]
+        off_ledger = [hop.address.name for hop in writers if not hop.keeps_ledger]
         conditions = Conditions(
-            has_ledger=any(hop.keeps_ledger for hop in writers),
-            off_ledger=[hop.address.name for hop in writers if not hop.keeps_ledger],
-            observes_writes=any(not (hop.keeps_ledger or _is_unseen(config, hop)) for hop in writers),
-            shared_servers=[hop.address.name for hop in writers if _is_shared(config, hop)],
+            has_ledger=len(off_ledger) < len(writers),
+            off_ledger=off_ledger,
+            observes_writes=any(not _is_unseen(config, name) for name in off_ledger),
+            shared_servers=[name for name in off_ledger if _is_shared(config, name)],
             protocol_unused=not config.uses_protocol(),
             protocol_versions={address.name: link.version for address, link in network.opened.values()},
             connect_ms_mean=connect_ms,
@@ -97,20 +98,20 @@ def _with_named_requests(config: RunConfig, name: str, any_request: Mapping[str,
     return ChainMap(named, cast(dict[str, Operation], any_request))
 
 
-def _is_shared(config: RunConfig, hop: Hop) -> bool:
+def _is_shared(config: RunConfig, name: str) -> bool:
     """Whether a trial could meet what an earlier one wrote there."""
-    server = config.servers.get(hop.address.name)
-    return bool(server and not server.starts_clean and not hop.keeps_ledger)
+    server = config.servers.get(name)
+    return bool(server and not server.starts_clean)
 
 
-def _is_unseen(config: RunConfig, hop: Hop) -> bool:
-    """Whether a running agent's writes to it would neither pass the proxy nor reach a ledger."""
-    required, server = config.architecture.requirements(), config.servers.get(hop.address.name)
-    return bool((required.deployed or required.remote_agent) and server and not (server.listen or hop.keeps_ledger))
+def _is_unseen(config: RunConfig, name: str) -> bool:
+    """Whether a running agent's writes to it would go around the proxy."""
+    required, server = config.architecture.requirements(), config.servers.get(name)
+    return bool((required.deployed or required.remote_agent) and server and not server.listen)
 
 
 def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) -> Iterator[Caveat]:
-    if names := ", ".join(hop.address.name for hop in writers if _is_unseen(config, hop)):
+    if names := ", ".join(name for name in conditions.off_ledger if _is_unseen(config, name)):
         text = (
             f"Without `listen`, the agent's calls to {names} meet no fault and are not seen, "
             "so `effects` and repeated_write_rate leave them out."
@@ -159,11 +160,10 @@ def _schema_caveats(config: RunConfig, hops: Sequence[Hop]) -> Iterator[Caveat]:
 
 
 def _hosted(fleet: Fleet) -> list[Hop]:
-    """Without those that a remote registry has put another server in place of."""
-    directory = fleet.current_directory()
-    replaced = {name for name, address in directory.services.items() if not address.hosted}
+    """What they offer is known before they are started."""
     return [
-        Hop(address, operations) for address, operations in fleet.known_operations() if address.name not in replaced
+        Hop(address, {name: replace(each.operation, service=address.name) for name, each in service.handlers.items()})
+        for address, service in fleet.hosted_in_use()
     ]
 
 

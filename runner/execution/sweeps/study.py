@@ -29,7 +29,7 @@ def run_study(study: Study) -> "Results":
 def preloading(configs: list[RunConfig]) -> Iterator[Tracker]:
     """Start MLflow's process, and have the supervisor import the fronts that the servers will need."""
     with Tracker(configs) as tracker:
-        hosting = (config for config in configs if any(server.hosted for server in config.servers.values()))
+        hosting = (config for config in configs if config.hosted_servers())
         if fronts := {each.front_module for config in hosting for each in config.protocol.transports() if each.front}:
             supervisor.preload(*fronts)
         yield tracker

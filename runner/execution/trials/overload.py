@@ -71,7 +71,8 @@ def mark_if_overloaded(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: La
 
 
 def _causes(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: Lag) -> Iterator[str]:
-    hosted = _timed_and_hosted(fleet)
+    # Hosted services note when they are slow for their caller, but they do not know an outside agent's timeouts.
+    hosted = set() if fleet.requirements.outside_agent else {address.name for address, _ in fleet.hosted_in_use()}
     for call in trial.calls:
         is_hosted = call.service in hosted
         if is_hosted and not call.failure and sum(effect.parent == call.id for effect in trial.effects) <= 1:
@@ -94,14 +95,6 @@ def _causes(trial: TrialRecord, fleet: Fleet, faults: Faults, lag: Lag) -> Itera
         and not any(fleet.ledger.was_slow(call.id) for call in trial.calls if call.role == "service")
     ):
         yield "the trial ran out of time"
-
-
-def _timed_and_hosted(fleet: Fleet) -> set[str]:
-    """The services that note when they are slow for their caller. An outside agent's timeouts are not known to them."""
-    if fleet.requirements.outside_agent:
-        return set()
-    replaced = {name for name, address in fleet.network.directory.services.items() if not address.hosted}
-    return {address.name for address, _ in fleet.hosted} - replaced
 
 
 def _is_injected(trial: TrialRecord, call: CallEvent, attempt: Attempt, faults: Faults) -> bool:

@@ -54,6 +54,10 @@ class Setup(Component):
         """Where our own agent loop reaches the language model. It raises `SetupError` if the model's key is missing."""
         return self.language_model.endpoint() if self.language_model else None
 
+    def hosted_servers(self) -> dict[str, Server]:
+        """The servers whose code the run itself serves."""
+        return {name: server for name, server in self.servers.items() if server.hosted}
+
     def takes_turns(self) -> bool:
         """Whether trials must run one at a time."""
         return any(server.reset and not server.fresh for server in self.servers.values()) or bool(self.listening())
