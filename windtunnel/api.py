@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeAlias
 
 from windtunnel.core.errors import SetupError
@@ -36,7 +37,7 @@ def run(
     needs `trust`; a mapping is your own code, and does not. It raises `SetupError` where the command line exits with 2.
     A failed gate, or a run that stopped early, is in the results.
     """
-    invocation = _invocation(experiment, overrides, settings, trust, config_dir)
+    invocation = _invocation(experiment, overrides, settings, trust, config_dir, verbose)
     return _if_set_up(call(partial(_run, invocation), verbose=verbose))
 
 
@@ -51,13 +52,13 @@ async def run_async(
     **settings: Any,
 ) -> Results:
     """`run`, without blocking your event loop. Cancelling it is like Ctrl-C: the run's folder can be resumed."""
-    invocation = _invocation(experiment, overrides, settings, trust, config_dir)
+    invocation = _invocation(experiment, overrides, settings, trust, config_dir, verbose)
     return _if_set_up(await call_async(partial(_run, invocation), verbose=verbose))
 
 
 def load(folder: StrPath) -> Results:
     """Open the folder of a run or a sweep. Nothing in it is run."""
-    stored = open_folder(Path(folder))
+    stored = open_folder(_folder(folder))
     return Results(stored.path, stored.runs())
 
 
@@ -82,7 +83,7 @@ def rescore(
     It calls no service and no agent, and raises `SetupError` if an edited check needs what the record does not hold.
     """
     file, overrides = (None, edits) if isinstance(edits, Mapping) else (edits, None)
-    invocation = _invocation(file, overrides, settings, trust, config_dir)
+    invocation = _invocation(file, overrides, settings, trust, config_dir, verbose)
     return _if_set_up(call(partial(rescoring.rescore, _folder(stored), invocation), verbose=verbose))
 
 
@@ -104,7 +105,15 @@ def _invocation(
     settings: Mapping[str, Any],
     trust: bool,
     config_dir: StrPath | None,
+    verbose: bool,
 ) -> Invocation:
+    _require("The experiment", experiment, str | PathLike | Mapping | None, "a path or a mapping")
+    _require("overrides", overrides, Mapping | None, "a mapping, such as {'recovery.timeout': 2}")
+    _require("trust", trust, bool, "True or False")  # The text "false" would otherwise be consent.
+    _require("verbose", verbose, bool, "True or False")
+    _require("config_dir", config_dir, str | PathLike | None, "a path")
+    for key in [*(overrides or ()), *(experiment if isinstance(experiment, Mapping) else ())]:
+        _require(f"The key {key!r}", key, str, "text")
     return Invocation(
         Path(experiment) if isinstance(experiment, str | PathLike) else experiment,
         trust=trust or isinstance(experiment, Mapping),
@@ -113,7 +122,13 @@ def _invocation(
     )
 
 
+def _require(name: str, value: object, kind: type | UnionType, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {wanted}, not {type(value).__name__}.")
+
+
 def _folder(stored: Stored) -> Path:
+    _require("A stored run", stored, str | PathLike | Results | Run, "its folder or its results")
     folder = stored.folder if isinstance(stored, Results | Run) else stored
     if folder is None:
         raise TypeError("A comparison has no folder of its own. Give one of its runs.")

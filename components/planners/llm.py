@@ -124,6 +124,10 @@ class LLM(Planner, LanguageModel):
         url = os.environ.get(self.base_url_env or "") or self.base_url
         if not url.startswith(("http://", "https://")):
             raise SetupError(f"{self.base_url_env} must start with http:// or https://.")
+        try:
+            risk.well_formed(url)
+        except ValueError as error:
+            raise SetupError(f"{self.base_url_env}: {error}.") from None
         key = secret_from(self.api_key_env) if self.api_key_env else "none"
         # This also loads the price list, which would otherwise count against the first trial's time.
         if not self.has_prices() and self.prices:

@@ -21,6 +21,7 @@ from windtunnel.runner.audit.examination import Examination
 from windtunnel.runner.audit.target import Target
 from windtunnel.runner.audit.verdicts import Finding
 from windtunnel.runner.config import trust
+from windtunnel.runner.config.build import validate
 from windtunnel.runner.config.document import read
 from windtunnel.runner.config.secrets import Scrubber, masked
 from windtunnel.runner.config.server_file import SUFFIXES, read_servers
@@ -66,7 +67,7 @@ def _servers(words: Sequence[str], *, trusted: bool) -> tuple[dict[str, Server],
     """And whether they are a command, which starts with no data of its own."""
     match words:
         case [url] if re.match(r"https?://", url):
-            return {"server": Server(url=url)}, False
+            return {"server": validate(Server, {"url": url})}, False
         case [file] if file.lower().endswith(SUFFIXES):
             listed = read_servers(Path(file).resolve(), None, trusted=trusted)
             return {name: Server(**entry) for name, entry in listed.items()}, False

@@ -13,7 +13,7 @@ from windtunnel.runner.cli.outcome import show_caveats, show_gates
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.diagnosis.exploration import single_faults
 from windtunnel.runner.execution.runs.environment import check_before_starting
-from windtunnel.runner.execution.sweeps.layout import lay_out_run
+from windtunnel.runner.execution.sweeps.layout import chosen_folder, lay_out_run
 from windtunnel.runner.execution.sweeps.study import preloading
 from windtunnel.runner.execution.sweeps.sweep import run_and_compare
 from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap, Row, Verdict
@@ -34,7 +34,7 @@ UNTRIED = "?"
 
 
 def explore(invocation: Invocation, *, fail_on_harm: bool = False) -> Results:
-    job = Study(invocation).only_job("explore")
+    job = (study := Study(invocation)).only_job("explore")
     if job.config.faults.rules:
         say("explore starts from a clean trial, so the configured faults are set aside.", "dim", stderr=True)
     config = job.config.model_copy(update={"faults": Faults()})
@@ -43,7 +43,7 @@ def explore(invocation: Invocation, *, fail_on_harm: bool = False) -> Results:
     job = replace(job, config=config, tree=tree, choices=job.choices | {"faults": "explore"}, label=label)
     with preloading([config]) as tracker:
         check_before_starting(config)
-        folder = lay_out_run(new_folder("explore"), job)
+        folder = lay_out_run(new_folder("explore", chosen_folder(study, "run")), job)
         with folder.locked():
             results = run_and_compare(folder, {folder: config}, tracker, plan=single_faults)
     fault_map, summary = FaultMap.of(folder), results.runs[0].summary

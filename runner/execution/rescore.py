@@ -1,9 +1,10 @@
 """`rescore`: score stored trials under edited checks, into a new folder. No service and no agent is called."""
 
+import asyncio
 import copy
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,8 +26,10 @@ from windtunnel.runner.execution.sweeps.layout import check_hashes, save_config
 from windtunnel.runner.execution.sweeps.sweep import run_and_compare
 from windtunnel.runner.results import older
 from windtunnel.runner.results.fault_map import FaultMap
-from windtunnel.runner.results.folder import RunFolder, SweepFolder, new_folder, open_folder
+from windtunnel.runner.results.folder import RunFolder, SweepFolder, lack_of_room, new_folder, open_folder
 from windtunnel.runner.results.recorder import Recorder
+from windtunnel.runner.results.records import Status
+from windtunnel.runner.results.tally import Tally
 from windtunnel.runner.scoring.changes import Rescorer
 from windtunnel.runner.scoring.score import Scorer
 from windtunnel.runner.study_results import Results
@@ -47,23 +50,78 @@ _NOTHING_TO_START = {
 def rescore(path: Path, edits: Invocation) -> Results:
     """Of an experiment file in `edits`, only what judges a trial is taken."""
     source = open_folder(path)
+    if any(run.summary().rescoring for run in source.runs()):
+        raise SetupError(f"{path} is an unfinished rescore. Resume it, or rescore the folder that it was made from.")
     for setting in next(Study(replace(edits, file=None)).settings.cells()):
         if not _is_adjustable(setting.key):
             keys = ", ".join([*(f"scenario.{key}" for key in SCORING), "a case's expect", *SETTINGS])
             raise SetupError(f"rescore runs nothing, so it can't change {setting.key}. It can change {keys}.")
     with userfile.reloading():
-        jobs = {run: _edited(run, edits) for run in source.runs()}
+        jobs = [_edited(run, edits) for run in source.runs()]
         target = new_folder("rescored")
+        folder = SweepFolder(target) if isinstance(source, SweepFolder) else RunFolder(target)
         try:
-            folder = _copy_sweep(source, target) if isinstance(source, SweepFolder) else RunFolder(target)
-            for (run, (job, before)), new in zip(jobs.items(), folder.runs(), strict=True):
-                _rescore_run(run, new, job, before)
-        except BaseException:
-            shutil.rmtree(target)
+            with folder.locked():
+                if isinstance(source, SweepFolder):
+                    _copy_sweep(source, SweepFolder(target))
+                for old, new, (job, _) in zip(source.runs(), folder.runs(), jobs, strict=True):
+                    _lay_out(old, new, job)
+                return _score_and_compare(folder, dict(zip(folder.runs(), jobs, strict=True)))
+        except Exception:
+            if not _has_paid_verdicts(folder, (job for job, _ in jobs)):
+                shutil.rmtree(target)
             raise
-    configs = {new: job.config for new, (job, _) in zip(folder.runs(), jobs.values(), strict=True)}
+
+
+def resume_rescoring(folder: RunFolder | SweepFolder, words: Sequence[str], *, trust: bool) -> Results:
+    """Score the trials that a `rescore` did not reach. The caller holds the folder's lock."""
+    if not all(word.startswith("tracking") for word in words):
+        raise SetupError(f"{folder.path} is an unfinished rescore, so resume can change only tracking.")
+    with userfile.reloading():
+        jobs = {}
+        for run in folder.runs():
+            job, scenario = _edited(run, Invocation(None, words, trust=trust))
+            if (summary := run.summary()).rescoring:
+                if summary.check_hashes != check_hashes(job.config):
+                    raise SetupError(f"A check has changed since {folder.path} was begun. Run rescore again.")
+                scenario = _edited(_source(run), Invocation(trust=trust))[1]
+            jobs[run] = job, scenario
+        return _score_and_compare(folder, jobs)
+
+
+def _score_and_compare(folder: RunFolder | SweepFolder, jobs: Mapping[RunFolder, tuple[Job, Json]]) -> Results:
+    """Each job comes with the scenario that its trials were first scored under."""
+    for run, (job, before) in jobs.items():
+        try:
+            if run.summary().rescoring:
+                _score(run, job, before)
+        except KeyboardInterrupt:
+            _stop(run, "interrupted")
+            break
+        except (SetupError, OSError) as error:
+            if not _has_paid_verdicts(folder, (job for job, _ in jobs.values())):
+                raise
+            _stop(run, "incomplete", Scrubber([job.config])(lack_of_room(error) or str(error)))
+            break
+    configs = {run: job.config for run, (job, _) in jobs.items()}
     with Tracker(list(configs.values())) as tracker:
         return run_and_compare(folder, configs, tracker, plan=None)
+
+
+def _has_paid_verdicts(folder: RunFolder | SweepFolder, jobs: Iterable[Job]) -> bool:
+    """Without a judge, a rescore that failed can be done again for nothing, and is not worth a folder."""
+    has_judge = any(job.config.scenario.side_models() for job in jobs)
+    return has_judge and any(file.stat().st_size for file in folder.path.rglob("trials.jsonl"))
+
+
+def _stop(run: RunFolder, status: Status, reason: str | None = None) -> None:
+    summary = run.summary()
+    summary.status, summary.reason, summary.uploaded = status, reason, False
+    conclude(run, summary, Tally.of(run.trials()))
+
+
+def _source(run: RunFolder) -> RunFolder:
+    return open_folder(Path(str(run.summary().rescored_from))).runs()[0]
 
 
 def _is_adjustable(key: str) -> bool:
@@ -118,26 +176,36 @@ def _with_new_expectations(cases: list[Json], edited: Json) -> list[Json]:
     return kept
 
 
-def _copy_sweep(source: SweepFolder, target: Path) -> SweepFolder:
-    sweep = SweepFolder(target)
-    sweep.save(source.summary().model_copy(update={"key": secrets.token_hex(8), "mlflow_run_id": None}))
-    return sweep
+def _copy_sweep(source: SweepFolder, target: SweepFolder) -> None:
+    target.save(source.summary().model_copy(update={"key": secrets.token_hex(8), "mlflow_run_id": None}))
 
 
-def _rescore_run(old: RunFolder, new: RunFolder, job: Job, before: Mapping[str, Json]) -> None:
+def _lay_out(old: RunFolder, new: RunFolder, job: Job) -> None:
     config, summary = job.config, old.summary()
-    network = Network(Directory())
-    delegated = older.was_delegated(summary, job.tree["architecture"], old.trials())
-    scorer = Scorer(config.scenario, delegated, network, stored=True)
-    rescorer = Rescorer(scorer, before, summary.check_hashes)
     new.path.mkdir(parents=True, exist_ok=True)
     save_config(new, job)
+    summary.key, summary.rescored_from, summary.rescoring = secrets.token_hex(8), str(old.path), True
+    summary.name, summary.gates, summary.check_hashes = config.name, config.gates, check_hashes(config)
+    summary.status, summary.reason, summary.mlflow_run_id, summary.uploaded = "pending", None, None, False
+    summary.tracking_uri = None
+    Tally().conclude(summary)
+    new.save(summary)
+
+
+def _score(new: RunFolder, job: Job, before: Mapping[str, Json]) -> None:
+    """Score the trials that the new folder lacks. It then has the status of the run that they come from."""
+    config, old, network = job.config, _source(new), Network(Directory())
+    original = old.summary()
+    delegated = older.was_delegated(original, job.tree["architecture"], old.trials())
+    rescorer = Rescorer(Scorer(config.scenario, delegated, network, stored=True), before, original.check_hashes)
 
     async def score_each(recorder: Recorder) -> None:
+        scored = {trial.id for trial in new.trials()}
         try:
-            for trial in old.trials():
+            for trial in (trial for trial in old.trials() if trial.id not in scored):
                 await rescorer.rescore(trial)
                 recorder.add(trial)
+                await asyncio.sleep(0)  # Ctrl-C is noticed only here if no check waits for anything.
         finally:
             await network.close()
 
@@ -148,7 +216,7 @@ def _rescore_run(old: RunFolder, new: RunFolder, job: Job, before: Mapping[str, 
         for cell in (cell for row in fault_map.rows for cell in row.cells.values()):
             cell.verdict = verdict(trials[cell.trial], trials[fault_map.trial])
         fault_map.save(new)
-    summary.key, summary.rescored_from = secrets.token_hex(8), str(old.path)
-    summary.name, summary.gates, summary.check_hashes = config.name, config.gates, check_hashes(config)
-    summary.mlflow_run_id, summary.tracking_uri, summary.uploaded = None, None, False
+    summary = new.summary()
+    summary.status, summary.reason, summary.planned = original.status, original.reason, original.planned
+    summary.rescoring = summary.uploaded = False
     conclude(new, summary, recorder.tally)

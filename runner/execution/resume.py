@@ -10,6 +10,7 @@ from windtunnel.runner.config.jobs import Invocation, Study, saved_job
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.execution.launch.choice import chosen_launcher
 from windtunnel.runner.execution.launch.engine import launching
+from windtunnel.runner.execution.rescore import resume_rescoring
 from windtunnel.runner.execution.runs.sources import source_hashes
 from windtunnel.runner.execution.sweeps import more_repeats
 from windtunnel.runner.execution.sweeps.study import preloading
@@ -34,6 +35,9 @@ def resume(
         if word.partition("=")[0].partition(".")[0] not in ADJUSTABLE:
             raise SetupError(f"resume can change only {', '.join(ADJUSTABLE)} and the launcher, not {word}.")
     folder = open_folder(path)
+    if any(run.summary().rescoring for run in folder.runs()):
+        with folder.locked():
+            return resume_rescoring(folder, words, trust=trust)
     if isinstance(folder, RunFolder) and FaultMap.of(folder) and _has_trials_to_run(folder):
         raise SetupError(f"{path} is an exploration, which can't be resumed. Run explore again.")
     with folder.locked():

@@ -227,6 +227,8 @@ class Summary(BaseModel):
     """Of each check's source, so that `rescore` can tell whether a Python check's file was edited."""
     rescored_from: str | None = None
     """The folder whose trials these are, if they were scored again."""
+    rescoring: bool = False
+    """Some of that folder's trials are still to be scored, so `resume` scores them and runs none."""
 
 
 class SweepSummary(BaseModel):

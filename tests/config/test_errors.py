@@ -108,3 +108,13 @@ def test_help_fits_one_screen(windtunnel):
     lines = windtunnel("--help").out.splitlines()
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize("rest", ["[::1", "127.0.0.1:99999", "127.0.0.1:x/v1", "", "/x", "a b.test", "a.test/\n"])
+def test_a_malformed_address_is_refused_under_its_key(run, windtunnel, monkeypatch, rest):
+    address = f"http://{rest}"
+    error = run({"servers.shop.url": address, "tracking.uri": address}, expect=2).err
+    assert all(f"{key}: it is not a valid address" in error for key in ("servers.shop.url", "tracking.uri"))
+    assert "not a valid address" in windtunnel("audit", address, expect=2, tracking=True).err
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    assert "OPENAI_BASE_URL: it is not a valid address" in windtunnel("model=gpt-4o", expect=2).err

@@ -72,3 +72,8 @@ def test_a_stopped_exploration_says_what_it_did_not_try(explore, windtunnel, mon
     assert "No single fault" not in " ".join(findings)
     assert done.folder.report.read_text().count("at till.buy: not tried") == 2
     assert "can't be resumed" in windtunnel("resume", done.folder.path, expect=2).err
+
+
+def test_explore_writes_to_the_folder_that_it_is_given(windtunnel, write, tmp_path):
+    done = windtunnel("explore", write("a.yaml", purchase(**QUICK)), "--trust", "hydra.run.dir=here")
+    assert done.folder.path == tmp_path / "here"

@@ -156,3 +156,20 @@ def test_every_interface_is_exported_and_type_checkers_are_told_the_same():
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.col_offset]
     declared = {each.name: getattr(import_module(node.module), each.name) for node in imports for each in node.names}
     assert {name: getattr(windtunnel, name) for name in windtunnel.__all__} == declared
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda: windtunnel.run("a.yaml", trust="false"), "trust must be True or False, not str"),
+        (lambda: windtunnel.rescore("run", trust=1), "trust must be True or False, not int"),
+        (lambda: windtunnel.run(["seed=1"]), "a path or a mapping, not list"),
+        (lambda: windtunnel.run(None, "seed=1"), "overrides must be a mapping"),
+        (lambda: windtunnel.run(None, {1: 2}), "The key 1 must be text"),
+        (lambda: windtunnel.load(None), "not NoneType"),
+        (lambda: windtunnel.compare(["a", "b"]), "not list"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, said):
+    with pytest.raises(TypeError, match=said):
+        call()

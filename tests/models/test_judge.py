@@ -1,10 +1,16 @@
+import errno
 import json
+import os
+import signal
+import time
+from unittest.mock import Mock
 
 import pytest
 from starlette.responses import JSONResponse
 
 from tests.support.experiments import purchase
 from tests.support.model import KEY, loopback_model
+from windtunnel.runner.results.recorder import Recorder
 
 PRICES = {"input": 1000, "output": 10_000}
 COST = (100 * 1000 + 10 * 10_000) / 1e6
@@ -126,3 +132,30 @@ def test_an_option_as_judge_needs_its_key_but_no_consent_and_an_own_address_need
         done = windtunnel(with_judge("gpt-4o"))
     assert done.metrics["success_rate"] == 1
     assert done.metrics["judge_cost_usd"] == pytest.approx((100 * 2.5 + 10 * 10) / 1e6)
+
+
+@pytest.mark.parametrize(("stop", "status"), [("signal", 130), ("full disk", 3)])
+def test_a_rescore_that_is_stopped_keeps_its_verdicts_and_resume_pays_only_for_the_rest(
+    run, windtunnel, write, monkeypatch, stop, status
+):
+    def stops_at_the_third(conversation):
+        if len(model.seen) == 3 and stop == "signal":
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(0.2)
+        elif len(model.seen) == 3:
+            patch.setattr(Recorder, "add", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        return fair(conversation)
+
+    old = run(purchase(scenario={"cases": ORDERS}, protocol="local", repeats=2, sweep={"seed": [0, 1]}))
+    with loopback_model(stops_at_the_third) as model:
+        edits = write("edits.yaml", {"scenario.checks": [{"name": "price", **judge(model)}]})
+        with monkeypatch.context() as patch:
+            stopped = windtunnel("rescore", old.folder.path, edits, "--trust", expect=status)
+        assert [len(list(arm.trials())) for arm in stopped.folder.runs()] == [2, 0]
+        assert f"resume {stopped.folder.path}" in stopped.out
+        assert "unfinished rescore" in windtunnel("rescore", stopped.folder.path, expect=2).err
+        resumed = windtunnel("resume", stopped.folder.path)
+    assert len(model.seen) == 8 + 1
+    for new, first in zip(resumed.folder.runs(), old.folder.runs(), strict=True):
+        assert [each.request_id for each in new.trials()] == [each.request_id for each in first.trials()]
+        assert (new.summary().status, new.summary().metrics["check/price"]) == ("complete", 0.5)

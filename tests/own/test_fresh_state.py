@@ -133,6 +133,17 @@ def test_a_solution_sees_the_trials_token(run):
     assert run(paying(fresh(), scenario=scenario, repeats=2)).metrics["success_rate"] == 1
 
 
+def test_a_solutions_questions_are_answered_by_the_cases_turns(run):
+    steps = [{"id": "sum", "ask": "How much?"}, {"call": "bank.pay", "with": {"amount": "{{ sum | int }}"}}]
+    cases = [
+        {"name": "asks first", "request": "Pay.", "turns": ["7"], "solution": steps},
+        {"name": "asks last", "request": "Pay.", "solution": steps[:1]},
+    ]
+    done = run(paying(fresh(), scenario={"plan": steps, "cases": cases}))
+    assert [states(trial)["expected"] for trial in done.trials] == [[{"amount": 7}], []]
+    assert done.metrics["success_rate"] == 1
+
+
 def test_a_state_that_never_changes_is_pointed_out(run):
     done = run(paying(fresh(), LOST, scenario={"state": {"call": "bank.set_limit"}}))
     assert "no check on it could tell trials apart" in kinds(done)["still_state"]
@@ -145,6 +156,8 @@ def test_a_fresh_server_that_keeps_its_data_elsewhere_is_pointed_out(run):
 
 
 REFUSED = {"call": "bank.pay", "with": {"amount": -1}}
+ASK = {"id": "ok", "ask": "Pay?"}
+WHO = {"call": "bank.payments", "with": {"who": "{{ inputs.who }}"}}
 
 
 @pytest.mark.parametrize(
@@ -155,6 +168,9 @@ REFUSED = {"call": "bank.pay", "with": {"amount": -1}}
         (paying(fresh(), scenario={"state": None}), "undefined name 'state'"),
         (paying(fresh(), scenario={"state": REFUSED}), "state.expected of five could not be read"),
         (paying(fresh(), scenario={"cases": [{"name": "a", "request": "", "solution": [REFUSED]}]}), "of a failed"),
+        (paying(fresh(), scenario={"cases": [{"request": "", "solution": [ASK, PAY]}]}), "no turn left to answer"),
+        (paying(fresh(), scenario={"cases": [{"name": "b", "request": "", "solution": [WHO]}]}), "of b failed"),
+        (paying(fresh(), scenario={"state": WHO}), "for the case five: there is no key 'who'"),
         (paying(fresh(files="nowhere")), "servers.bank.files: the folder can't be copied"),
         (paying(bank(files="fixtures")), "which the server is never told of"),
         (paying(bank(reset={"call": "claer"})), "Did you mean 'clear'?"),

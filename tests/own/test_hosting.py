@@ -1,11 +1,15 @@
 """A user's own Python service gets the same, true numbers on every protocol."""
 
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.own.support import one_call
 from tests.support.experiments import calls
+from windtunnel.core.usercode.threads import sharing_sqlite
 
 HEAD = """import asyncio, os, sqlite3, time
 from windtunnel import Refusal, Service
@@ -120,3 +124,19 @@ def pay() -> str:
     arms = paying(code, "protocol=local", holds="true", repeats=2, sweep={"recovery": ["none", "retry"]}).arms
     answers = [[trial.answer for trial in arm.trials()] for arm in arms.values()]
     assert answers == [[[1] * 4, [2] * 4]] * 2
+
+
+def test_loading_a_service_changes_no_connection_of_another_thread_or_of_later():
+    def is_shared(database):
+        with ThreadPoolExecutor(1) as elsewhere:
+            return not elsewhere.submit(database.execute, "SELECT 1").exception()
+
+    def connect_and_share(connect):
+        with closing(connect(":memory:")) as database:
+            return is_shared(database)
+
+    original = sqlite3.connect
+    with sharing_sqlite(), ThreadPoolExecutor(1) as other:
+        held = sqlite3.connect
+        assert (connect_and_share(held), other.submit(connect_and_share, held).result()) == (True, False)
+    assert (sqlite3.connect, connect_and_share(held)) == (original, False)

@@ -1,9 +1,12 @@
 """However a run stops, no process is left, nothing is lost, and `resume` finishes it."""
 
+import errno
 import json
 import resource
+import shutil
 import signal
 import sqlite3
+import tempfile
 from contextlib import closing, suppress
 
 import psutil
@@ -100,3 +103,23 @@ def test_a_spent_budget_stops_the_run_until_it_is_resumed(run, windtunnel):
         assert windtunnel("resume", stopped.folder.path, expect=3).metrics["trials"] == 4
         assert windtunnel("resume", stopped.folder.path, "budget=10").metrics["trials"] == len(model.seen) == 7
     assert "only budget" in windtunnel("resume", stopped.folder.path, "seed=1", expect=2).err
+
+
+@pytest.mark.parametrize("who", ["the harness", "the agent"])
+def test_a_full_temporary_disk_stops_the_run_and_spoils_no_trial(run, windtunnel, write, monkeypatch, who):
+    def no_room():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    scenario = {"checks": [{"name": "answered", "assert": "answer == 'done'"}]}
+    experiment = purchase(scenario=scenario, protocol="local", architecture={"command": ["cat", "answer"]})
+    write("answer", "I could not write my notes.")
+    with monkeypatch.context() as patch:
+        if who == "the harness":
+            patch.setattr(tempfile, "TemporaryDirectory", lambda **_: no_room())
+        else:
+            usage = shutil.disk_usage(".")._replace(free=0)
+            patch.setattr(shutil, "disk_usage", lambda _: usage)
+        stopped = run(experiment, expect=3)
+    assert (stopped.trials, "room" in stopped.summary.reason) == ([], True)
+    write("answer", "done")
+    assert windtunnel("resume", stopped.folder.path).metrics["success_rate"] == 1

@@ -1,10 +1,15 @@
 """Trouble around a run. A full disk or a bad key says nothing about the system under test, so it must not be scored."""
 
+import shutil
+import tempfile
+
 from windtunnel.core.errors import TRANSIENT, Failure, SetupError
 from windtunnel.core.events import CallEvent
 from windtunnel.core.faults.blame import unstruck_calls
 from windtunnel.core.model import LanguageModel
 from windtunnel.runner.results.records import TrialRecord
+
+MIN_FREE_BYTES = 2**16
 
 
 class Stopped(Exception):
@@ -19,6 +24,8 @@ class RunHealth:
 
     def check(self, trial: TrialRecord) -> None:
         """Raise if the trial must not be counted."""
+        if not trial.passed and _is_full(folder := tempfile.gettempdir()):
+            raise Stopped(f"The temporary folder {folder} is full, so {trial.id} was not scored. Free some room.")
         for call in trial.calls:
             if call.failure == "ledger":
                 raise Stopped(str(call.error).capitalize())
@@ -50,6 +57,12 @@ class RunHealth:
         return Stopped(
             f"{who} {what} ({failure}). That is not the agent's failure, so the trial was not scored. {advice}"
         )
+
+
+def _is_full(folder: str) -> bool:
+    """An agent or a server that can't write there fails in words of its own, so the disk is asked."""
+    disk = shutil.disk_usage(folder)
+    return disk.free < MIN_FREE_BYTES < disk.total  # A file system with no limit reports a size of 0.
 
 
 def _outlasting_trouble(call: CallEvent) -> Failure | None:

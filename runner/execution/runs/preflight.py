@@ -14,7 +14,9 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.settings.prompt import Prompt
 from windtunnel.core.settings.tool_rules import matches
 from windtunnel.core.trial.completions import model_operation
+from windtunnel.core.trial.state import new_token
 from windtunnel.runner.config.model import RunConfig
+from windtunnel.runner.execution.trials.state import state_arguments
 from windtunnel.runner.results.metrics import metric_name, possible_metrics
 from windtunnel.runner.terminal import command
 
@@ -81,6 +83,9 @@ def _check_state(config: RunConfig) -> None:
     for name, server in config.servers.items():
         if server.fresh and config.architecture.requirements().remote_agent:
             raise SetupError(f"servers.{name}.fresh: an agent that is running already would not use the new server.")
+    if state := config.scenario.state:
+        for case in config.kept_cases():
+            state_arguments(state.arguments, case, new_token())
     if not config.scenario.reads_expected_state():
         return
     if all(case.solution is None for case in config.kept_cases()):

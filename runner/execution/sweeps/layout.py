@@ -27,9 +27,9 @@ def lay_out(study: Study) -> RunFolder | SweepFolder:
     check_rounds([job.config for job in study.jobs])
     if not study.is_sweep:
         check_before_starting(first.config)
-        return lay_out_run(new_folder(first.choices["architecture"], _chosen(study, "run")), first)
+        return lay_out_run(new_folder(first.choices["architecture"], chosen_folder(study, "run")), first)
     refusals = _refusals(study.jobs)
-    sweep = SweepFolder(new_folder("sweeps", _chosen(study, "sweep")))
+    sweep = SweepFolder(new_folder("sweeps", chosen_folder(study, "sweep")))
     for number, (job, refusal) in enumerate(zip(study.jobs, refusals, strict=True)):
         lay_out_run(new_folder("", sweep.path / str(number)), job, refusal)
     summary = SweepSummary(key=secrets.token_hex(8), name=first.config.name, jobs=[*map(str, range(len(refusals)))])
@@ -38,7 +38,7 @@ def lay_out(study: Study) -> RunFolder | SweepFolder:
     return sweep
 
 
-def _chosen(study: Study, mode: str) -> Path | None:
+def chosen_folder(study: Study, mode: str) -> Path | None:
     """`hydra.run.dir` or `hydra.sweep.dir`, if the user set it."""
     if not study.hydra[mode]["dir"]:
         return None

@@ -4,13 +4,15 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from windtunnel.components.checks.difference import python_literal
 from windtunnel.components.planners.rules import Rules
 from windtunnel.components.scenario import Case
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, GaveUp, SetupError, describe
-from windtunnel.core.expressions.templates import names_in, render
+from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.expressions.templates import ExpressionError, names_in, render
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
@@ -67,11 +69,18 @@ async def clean_servers(fleet: Fleet, token: str) -> AsyncIterator[Fleet]:
         yield own
 
 
+def state_arguments(template: Json, case: Case, token: str) -> Json:
+    try:
+        return render(template, {"inputs": case.inputs, "trial": token})
+    except ExpressionError as error:
+        raise SetupError(f"scenario.state can't be read for the case {case.name}: {error}") from None
+
+
 async def read_state(fleet: Fleet, case: Case, token: str, moment: Moment) -> list[Probe]:
     """One probe, or none if the scenario has no `state`."""
     if (read := fleet.setup.scenario.state) is None:
         return []
-    call = Call(read.call, render(read.arguments, {"inputs": case.inputs, "trial": token}))
+    call = Call(read.call, state_arguments(read.arguments, case, token))
     try:
         value = _without_ignored(await _call(fleet, call, token), fleet.setup.servers.get(read.service))
     except Failure as failure:
@@ -110,6 +119,7 @@ class ExpectedStates:
             await _run_solution(own, case, token)
             state = await read_state(own, case, token, "expected")
         templates = [setup.scenario.state.arguments, [step.templates() for step in Prompt(plan=case.solution).steps()]]
+        templates.append(["{{ trial }}" for turn in case.turns if fill(turn, {"trial": token}) != turn])
         if len(self._kept) < MAX_KEPT_STATES and {"trial", "request"}.isdisjoint(names_in(templates)):
             self._kept[case.name] = state
         return state
@@ -117,12 +127,21 @@ class ExpectedStates:
 
 async def _run_solution(fleet: Fleet, case: Case, token: str) -> None:
     """It has a token of its own in the ledger, but its templates see the trial's, as the agent does."""
-    once = Recovery(attempts=1, timeout=PROBE_SECONDS)
-    setup, network = fleet.setup.model_copy(update={"model": Rules(), "recovery": once}), fleet.network
+    once, network = Recovery(attempts=1, timeout=PROBE_SECONDS), fleet.network
+    plan = [Step(id="trial", value=token), *(case.solution or ())]
+    scenario = fleet.setup.scenario.model_copy(update={"plan": plan, "answer": None})
+    setup = fleet.setup.model_copy(update={"model": Rules(), "recovery": once, "scenario": scenario})
     trial = Trial(setup=setup, network=network, faults=Faults(), request=case.request_in(token), inputs=case.inputs)
-    prompt = Prompt(plan=[Step(id="trial", value=token), *(case.solution or ())])
     try:
         peers = [Peer(each, (await network.open(each))[1]) for each in network.directory.services.values()]
-        await run_agent(trial, peers, prompt=prompt, turns=MAX_SOLUTION_TURNS)
-    except (Failure, GaveUp) as error:
+        for message in [trial.request, *(fill(turn, {"trial": token}) for turn in case.turns)]:
+            said = await trial.respond(message, partial(run_agent, peers=peers, turns=MAX_SOLUTION_TURNS))
+            if not trial.conversation.asks:
+                return
+    except (Failure, GaveUp, ExpressionError) as error:
         raise SetupError(f"The solution of {case.name} failed without any fault: {error}") from None
+    if not (plan[-1].ask and sum(bool(step.ask) for step in plan) == len(case.turns) + 1):
+        raise SetupError(
+            f"The solution of {case.name} asks {said!r}, and the case has no turn left to answer it, so its later "
+            "steps would not run. Add the reply to the case's `turns`, or take the question out of the solution."
+        )

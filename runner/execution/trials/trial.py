@@ -15,6 +15,7 @@ from windtunnel.runner.execution.trials.effects import identity, observed_effect
 from windtunnel.runner.execution.trials.state import ExpectedStates, clean_servers, probe, read_state
 from windtunnel.runner.execution.trials.user import converse, script_failed, transcript_of
 from windtunnel.runner.execution.trials.waits import leave_out_waits
+from windtunnel.runner.results.folder import lack_of_room
 from windtunnel.runner.results.records import Probe, TrialRecord
 from windtunnel.runner.scoring.score import Scorer, decide_outcome
 from windtunnel.runner.scoring.status import closing_status
@@ -75,6 +76,8 @@ async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str
     except SetupError:
         raise
     except Exception as error:
+        if lack_of_room(error):
+            raise  # It stops the run, and `resume` makes this trial again.
         record.events.append(ErrorEvent(at_ms=trial.clock.now(), error=describe(error)))
         decide_outcome(record)
     return record

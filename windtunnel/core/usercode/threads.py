@@ -6,10 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 TURN_SECONDS = 0.05
+_LOADING = threading.RLock()
+"""Two threads that each wrapped `sqlite3.connect` could leave a wrapper in place."""
 
 
 class Threaded:
@@ -39,10 +40,22 @@ class Threaded:
 
 @contextmanager
 def sharing_sqlite() -> Iterator[None]:
-    """A connection that a service opens as it loads must work in the threads of its operations."""
-    connect = sqlite3.connect
-    sqlite3.connect = partial(connect, check_same_thread=False)  # type: ignore[assignment]
-    try:
-        yield
-    finally:
-        sqlite3.connect = connect
+    """A connection that a service opens as it loads must work in the threads of its operations.
+
+    sqlite3 takes that choice only as an argument of `connect`, which the user's code calls, and running every operation
+    in the loading thread would let one that blocks stall the rest. So `connect` is wrapped while a service loads. The
+    wrapper changes nothing for another thread, or for anyone who still holds it afterwards.
+    """
+    loading: int | None = threading.get_ident()
+
+    def shared(*arguments: Any, **options: Any) -> Any:
+        if threading.get_ident() == loading and len(arguments) < 5:  # The fifth argument is `check_same_thread`.
+            options.setdefault("check_same_thread", False)
+        return connect(*arguments, **options)
+
+    with _LOADING:
+        connect, sqlite3.connect = sqlite3.connect, shared
+        try:
+            yield
+        finally:
+            sqlite3.connect, loading = connect, None
