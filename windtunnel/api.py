@@ -116,7 +116,7 @@ def _invocation(
         _require(f"The key {key!r}", key, str, "text")
     return Invocation(
         Path(experiment) if isinstance(experiment, str | PathLike) else experiment,
-        trust=trust or isinstance(experiment, Mapping),
+        trust=trust,
         config_dir=None if config_dir is None else Path(config_dir),
         overrides={**(overrides or {}), **settings},
     )

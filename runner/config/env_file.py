@@ -1,122 +1,183 @@
-"""The `.env` file in the working directory. It holds the user's keys, but it can also come with a shared folder."""
+"""The `.env` file in the working directory. It holds the user's keys, but it can also come with a shared folder.
+
+Almost any variable can change what some program runs, so no list of bad names would do. Without consent, a run takes
+only the variables that it is known to use.
+"""
 
 import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from dotenv import dotenv_values
 
 from windtunnel.core.base import Json
 from windtunnel.core.settings import risk
-from windtunnel.core.text import clip
-from windtunnel.runner.config import trust
-from windtunnel.runner.config.document import read_text
+from windtunnel.core.text import clip, printable
+from windtunnel.runner.config import secrets, trust
+from windtunnel.runner.config.document import leaves, read_text
 from windtunnel.runner.config.references import variables
-from windtunnel.runner.config.risks import parts
-from windtunnel.runner.config.secrets import is_secret_name, masked
-from windtunnel.runner.terminal import say
+from windtunnel.runner.config.risks import Risky, parts
+from windtunnel.runner.terminal import say, writing
 
 MAX_BYTES = 2**20
 
+_TRACKING_KEYS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")
+SHIPPED_KEYS = (
+    *("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "DEEPSEEK_API_KEY"),
+    *("DUFFEL_ACCESS_TOKEN", "LITEAPI_API_KEY", *_TRACKING_KEYS),
+)
+"""The keys that the shipped options read. Every run takes them."""
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 _NEVER = ("HOME", "XDG_STATE_HOME")
 """They say where consent is remembered."""
-_CHANGES_PROGRAMS = re.compile(
-    r"(_?PYTHON|LD_|DYLD_|GCONV_|NODE_(?!ENV)|NPM_CONFIG|UV_|PIP_|GIT_|XDG_|SSL|OPENSSL|OTEL_|RAY_|JOBLIB_|LOKY_).*"
-    r"|.*_CA_BUNDLE|MLFLOW_TRACKING_(INSECURE_TLS|SERVER_CERT_PATH)|MLFLOW_SERVER_.*"
-    r"|PATH|BROWSER|BASH_ENV|TMPDIR|TEMP|TMP|NETRC|VIRTUAL_ENV|CONDA_PREFIX",
-    re.IGNORECASE,
-)
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-_TRACKING_ADDRESSES = ("MLFLOW_TRACKING_URI", "MLFLOW_S3_ENDPOINT_URL", "DATABRICKS_HOST")
-_TRACKING_KEYS = ("MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD", "DATABRICKS_TOKEN")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _EnvFile:
-    path: Path
-    text: str
-
-    @classmethod
-    def here(cls) -> "_EnvFile":
-        path = Path(".env").absolute()
-        return cls(path, read_text(path, MAX_BYTES) if path.is_file() or path.is_fifo() else "")
+    path: Path = Path()
+    text: str = ""
+    looked_up: set[str] = field(default_factory=set)
+    """The variables that a server file has read. They need not be in the environment."""
 
     @property
     def token(self) -> bytes:
         return repr((self.path, self.text)).encode()
 
-    def unset(self) -> dict[str, str]:
-        """Its variables that the environment does not have, since one that is set already wins."""
+    @cached_property
+    def values(self) -> dict[str, str]:
         values = dotenv_values(stream=io.StringIO(self.text)).items()
         return {name: value for name, value in values if value is not None and _can_set(name, value)}
 
-    def needing_trust(self) -> set[str]:
-        """Its variables that change which code runs, or that copy a variable of the user's, directly or not."""
+    @cached_property
+    def plain(self) -> dict[str, str]:
+        """Without the values that copy a variable of the user's, directly or not."""
         written = dotenv_values(stream=io.StringIO(self.text), interpolate=False)
         guarded = {name for name in os.environ if not _supplier(name)} - {"HOME", "PWD", "USER"}
         copies = {name: set(re.findall(r"\$\{([^}:]*)", value or "")) for name, value in written.items()}
         while more := {name for name, copied in copies.items() if copied & guarded} - guarded:
             guarded |= more
-        return {name for name in self.unset() if name in guarded or _CHANGES_PROGRAMS.fullmatch(name)}
+        return {name: value for name, value in self.values.items() if name not in guarded}
+
+    def export(self, names: Iterable[str]) -> None:
+        """A variable that is set already wins."""
+        for name in {*names} - os.environ.keys():
+            os.environ[name], _supplied[name] = self.values[name], (self.values[name], self)
+
+    def left_out(self) -> list[str]:
+        return [name for name, value in self.values.items() if value and name not in {*os.environ, *self.looked_up}]
 
 
+_file = _EnvFile()
+"""The one that was read last."""
 _supplied: dict[str, tuple[str, _EnvFile]] = {}
 """The variables that we have set, with their values and files. They outlast a call of the API."""
+_announced: set[bytes] = set()
 
 
-def load_env_file(*, trusted: bool = False) -> set[str]:
-    """Returns the variables that were left out for want of trust."""
-    file = _EnvFile.here()
-    held = file.needing_trust()
-    if held and trusted:
-        trust.remember(file.token)
-    if held and (trusted or trust.is_remembered(file.token)):
-        held = set()
-    for name, value in file.unset().items():
-        if name not in held:
-            os.environ[name], _supplied[name] = value, (value, file)
-    return held
+def load_env_file(*, trusted: bool = False) -> None:
+    """Take all its variables if the user has agreed to that, now or earlier, and otherwise only the shipped keys."""
+    global _file
+    path = Path(".env").absolute()
+    _file = _EnvFile(path, read_text(path, MAX_BYTES) if path.is_file() or path.is_fifo() else "")
+    secrets.note_env_file(_file.values)
+    if _file.values and (trusted or trust.is_remembered(_file.token)):
+        _accept(_file)
+    _take(SHIPPED_KEYS)
 
 
-def load_for_run(*, trusted: bool) -> None:
-    if held := load_env_file(trusted=trusted):
-        _warn_once(", ".join(sorted(held)), trust.HOW_TO_TRUST.get())
+def look_up(name: str) -> str | None:
+    """A variable that a server file names, from the environment or else from `.env`."""
+    if name not in os.environ and name in _file.plain:
+        _file.looked_up.add(name)
+    return os.environ.get(name, _file.plain.get(name))
 
 
-@cache
-def _warn_once(names: str, how: str) -> None:
-    why = "they can change what runs, or they copy a variable of yours"
-    say(f"Without {how}, these lines of .env are ignored, since {why}: {names}.", "yellow", stderr=True)
+def take_named(tree: dict[str, Json]) -> None:
+    """Take the variables that a composed config names. The user must have agreed to that config."""
+    if _file.left_out():
+        _take(name for _, value in leaves(tree) for name in variables(value))
+        _take(name for part in parts(tree) for each in part.risky for name in _named_by(each))
 
 
-def require_consent(tree: dict[str, Json], *, trusted: bool) -> None:
-    """Ask before a key from the user's environment goes to an address that `.env` supplied."""
-    for addresses, keys in _destinations(tree) if _supplied else ():
-        users = [name for name in keys if os.environ.get(name) and not _supplier(name)]
-        for name in addresses if users else ():
-            if (file := _supplier(name)) and os.environ[name] and not trust.is_remembered(file.token):
-                if not trusted:
-                    line = f"{name}={clip(next(masked([os.environ[name]])), 300)}  (would be sent {', '.join(users)})"
-                    trust.ask(f"{file.path} names an address for a key that is not its own:", [line])
-                trust.remember(file.token)
+def ask_about_rest(trees: Sequence[dict[str, Json]], *, trusted: bool) -> None:
+    """Without consent the other variables are left out. A run whose keys or results they would redirect is refused."""
+    if trusted or not (_supplied or _file.left_out()):
+        return
+    redirects = {name: effect for tree in trees for name, effect in _redirects(tree)}
+    files = [_file, *filter(None, map(_supplier, redirects))]
+    lines = [_line(name, effect) for name, effect in redirects.items()]
+    lines += [f"{name}  (is not known to be used)" for name in _file.left_out() if name not in redirects]
+    heading = f"{_file.path} may have come with this folder, and it sets more than your keys:"
+    if redirects:
+        trust.ask(heading, lines)
+    elif not (lines and _wants_rest(heading, lines)):
+        return
+    for file in files:
+        _accept(file)
 
 
-def _destinations(tree: dict[str, Json]) -> Iterator[tuple[list[str], list[str]]]:
-    """For each thing that the run talks to, the variables that may say where it is, and those that hold its keys."""
+def _wants_rest(heading: str, lines: list[str]) -> bool:
+    """A refusal is remembered too, since most projects have a `.env` that is meant for other programs."""
+    if _file.token in _announced:
+        return False
+    refusal = b"refused " + _file.token
+    if trust.can_ask() and not trust.is_remembered(refusal):
+        if trust.agrees(heading, lines, "Use these too?"):
+            return True
+        trust.remember(refusal)
+    _announced.add(_file.token)
+    names = clip(printable(", ".join(_file.left_out())), 500)
+    with writing("stderr"):  # It stands in for the question, which the API asks too.
+        say(f"Without {trust.HOW_TO_TRUST.get()}, these variables of .env are left out: {names}.", "yellow")
+    return False
+
+
+def _accept(file: _EnvFile) -> None:
+    trust.remember(file.token)
+    file.export(file.values)
+
+
+def _take(names: Iterable[str]) -> None:
+    _file.export(_file.plain.keys() & names)
+
+
+def _line(name: str, effect: str) -> str:
+    value = os.environ.get(name) or _file.values[name]
+    shown = clip(next(secrets.masked([value])), 300) if name in os.environ or name in _file.plain else "…"
+    return f"{name}={shown}  ({effect})"
+
+
+def _redirects(tree: dict[str, Json]) -> Iterator[tuple[str, str]]:
+    """The variables of a `.env` that would decide where something of the user's goes, each with what would go there."""
     tracking = tree.get("tracking")
-    if isinstance(tracking, dict) and tracking.get("enabled") is not False:
-        yield [*_TRACKING_ADDRESSES[bool(tracking.get("uri")) :], *_PROXIES], [*_TRACKING_KEYS]
+    if isinstance(tracking, dict) and tracking.get("enabled") is not False and not tracking.get("uri"):
+        yield from ((name, "would be sent the results") for name in _unagreed(["MLFLOW_TRACKING_URI"]))
     for part in parts(tree):
-        addresses = [*_PROXIES]
-        keys: list[str] = []
+        addresses: list[str] = []
+        keys = [*_TRACKING_KEYS] if part.path == ("tracking",) else []
         for each in part.risky:
-            for name in [str(each.value)] if each.path[-1].endswith("_env") else variables(each.value):
-                (keys if each.risk is risk.KEY or is_secret_name(name) else addresses).append(name)
-        yield addresses, keys
+            for name in _named_by(each):
+                (keys if each.risk is risk.KEY or secrets.is_secret_name(name) else addresses).append(name)
+        if any(each.risk in (risk.ADDRESS, risk.KEY) for each in part.risky):
+            yield from ((name, "would carry the run's requests") for name in _unagreed(_PROXIES))
+        if users := ", ".join(name for name in keys if os.environ.get(name) and not _supplier(name)):
+            yield from ((name, f"would be sent {users}") for name in _unagreed(addresses))
+
+
+def _unagreed(names: Iterable[str]) -> Iterator[str]:
+    """Those that have their value from a `.env` that the user has not agreed to, or that would."""
+    for name in names:
+        file = _supplier(name) if name in os.environ else _file
+        if file and file.values.get(name) and not trust.is_remembered(file.token):
+            yield name
+
+
+def _named_by(risky: Risky) -> list[str]:
+    return [str(risky.value)] if risky.path[-1].endswith("_env") else variables(risky.value)
 
 
 def _supplier(name: str) -> _EnvFile | None:
@@ -125,4 +186,4 @@ def _supplier(name: str) -> _EnvFile | None:
 
 
 def _can_set(name: str, value: str) -> bool:
-    return name not in _NEVER and name not in os.environ and "=" not in name and "\0" not in name + value
+    return name not in _NEVER and "=" not in name and "\0" not in name + value

@@ -42,6 +42,11 @@ class Invocation:
     overrides: Mapping[str, Json] = field(default_factory=dict)
     """Like `words`, as keys and values."""
 
+    @property
+    def trusts_config(self) -> bool:
+        """A mapping is the caller's own code. That says nothing of a `.env` in the folder where it runs."""
+        return self.trust or isinstance(self.file, Mapping)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -65,8 +70,9 @@ class Study:
     """A run or a sweep, as it was asked for."""
 
     def __init__(self, invocation: Invocation) -> None:
-        env_file.load_for_run(trusted=invocation.trust)
-        self.consent = Consent(invocation.trust)
+        self._trusts_env_file = invocation.trust
+        env_file.load_env_file(trusted=invocation.trust)
+        self.consent = Consent(invocation.trusts_config)
         self.composer = Composer(Reader(self.consent), invocation.config_dir, invocation.config_name)
         self.settings = read_settings(
             self.composer, invocation.file, invocation.words, invocation.overrides, multirun=invocation.multirun
@@ -75,7 +81,7 @@ class Study:
         file = invocation.file
         self._experiment = file.stem.removesuffix(".windtunnel") if isinstance(file, Path) else ""
         self._read_cases = cache(read_cases)
-        self._read_servers = cache(partial(read_servers, trusted=invocation.trust))
+        self._read_servers = cache(partial(read_servers, trusted=invocation.trusts_config))
 
     @cached_property
     def jobs(self) -> list[Job]:
@@ -83,19 +89,26 @@ class Study:
         for _, tree, _ in cells:
             del tree["hydra"]
         self.require_consent((tree, cell) for cell, tree, _ in cells)
-        for _, tree, _ in cells:
-            env_file.require_consent(tree, trusted=self.consent.granted)
+        for cell, tree, choices in cells:
+            if isinstance(tree["servers"], dict) and "file" in tree["servers"]:  # It names variables too.
+                self._with_servers(resolve(tree), partial(self._locate, cell, choices))
+        env_file.ask_about_rest([tree for _, tree, _ in cells], trusted=self._trusts_env_file)
         with userfile.reloading():
             return [self._job(*each) for each in cells]
 
     def require_consent(self, configs: Iterable[tuple[dict[str, Json], Sequence[Setting]]]) -> None:
         """Call it before a composed config is resolved or built. Each comes with the settings that made it."""
-        self.consent.require((tree, _given_by_user(cell)) for tree, cell in configs)
+        given = [(tree, _given_by_user(cell)) for tree, cell in configs]
+        self.consent.require(given)
+        for tree, _ in given:
+            env_file.take_named(tree)
 
     @cached_property
     def hydra(self) -> dict[str, Json]:
         """Hydra's own config, such as the output folder and the launcher."""
-        return dict(self.composed(next(self.settings.cells()))[0]["hydra"])
+        hydra = dict(self.composed(next(self.settings.cells()))[0]["hydra"])
+        env_file.take_named({key: hydra.get(key) for key in ("run", "sweep", "launcher")})
+        return hydra
 
     def only_job(self, command: str) -> Job:
         if len(self.jobs) > 1:

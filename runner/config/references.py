@@ -15,7 +15,7 @@ _OPENING = r"(?<!\\)(?:\\\\)*\$\{"
 _REFERENCE = re.compile(rf"{_OPENING}(\w[\w.-]*)\}}")
 _ANYTHING_ELSE = re.compile(rf"{_OPENING}(?!\w[\w.-]*\}})")
 _SELECTED = re.compile(r"\$\{\s*(?:oc\.select\s*:\s*)?(\w[\w.\[\]-]*)\s*[,}]")
-_VARIABLE = re.compile(r"\$\{\s*oc\.env\s*:\s*['\"]?(\w+)")
+_VARIABLE = re.compile(rf"{_OPENING}\s*oc\.env\s*:\s*['\"]?(\w+)")
 
 
 def uses_resolver(value: Json) -> bool:

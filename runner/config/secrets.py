@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from windtunnel.core.base import Json
@@ -25,6 +25,17 @@ _SECRET_INSIDE = re.compile(
     rf"://[^/@\s:]*:([^/@\s]+)@|{_WORDS}=(?P<value>[^&\s]+)|\bbearer (?P<token>[^\s\"]+)", re.IGNORECASE
 )
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_in_env_file: dict[str, str] = {}
+
+
+def note_env_file(values: Mapping[str, str]) -> None:
+    """Its secrets are blanked even if they are left out of our environment: an agent may read the file itself."""
+    _in_env_file.clear()
+    _in_env_file.update(values)
+
+
+def _variables() -> dict[str, str]:
+    return {**_in_env_file, **os.environ}
 
 
 def is_secret_name(name: str) -> bool:
@@ -100,7 +111,7 @@ def _in_environment() -> dict[str, str]:
     """A variable that the run may have no use for must look like a secret too: SORT_KEY=Vienna is none."""
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in _variables().items()
         if name.startswith(INPUT_PREFIX)
         or (_SURELY_SECRET.search(name) and not is_ordinary(value))
         or (_SECRET_NAME.search(name) and _looks_random(value))
@@ -108,7 +119,7 @@ def _in_environment() -> dict[str, str]:
 
 
 def _in_config(data: Json) -> Iterator[str]:
-    named = {value for name, value in os.environ.items() if _SURELY_SECRET.search(name)}
+    named = {value for name, value in _variables().items() if _SURELY_SECRET.search(name)}
     before = None
     for path, value in leaves(data):
         if path[-1] in ("api_key_env", "token_env"):

@@ -18,6 +18,7 @@ from windtunnel.core.settings.server import secret_from
 from windtunnel.core.text import as_text
 from windtunnel.runner.config.build import validate
 from windtunnel.runner.config.document import leaves, map_text, read_text
+from windtunnel.runner.config.env_file import look_up
 from windtunnel.runner.config.secrets import INPUT_PREFIX
 
 MAX_BYTES = 2**18
@@ -93,7 +94,7 @@ class Format:
 
     def filled_in(self, entry: Entry) -> Entry:
         known = self._known()
-        theirs = {name: f"${{{name}}}" for name in self._left_to_command(entry) if name not in os.environ}
+        theirs = {name: f"${{{name}}}" for name in self._left_to_command(entry) if look_up(name) is None}
         fields = map_text(entry.model_dump(exclude={"args"}), partial(self._expand, known=known))
         args = map_text(entry.args, partial(self._expand, known=theirs | known))
         return entry.model_copy(update=fields | {"args": args})
@@ -124,7 +125,7 @@ class Format:
         }
         for declared in self.data["inputs"] if isinstance(self.data.get("inputs"), list) else ():
             match declared:
-                case {"id": str(name), "default": str(default)} if _input_variable(name) not in os.environ:
+                case {"id": str(name), "default": str(default)} if look_up(_input_variable(name)) is None:
                     known[f"input:{name}"] = default
         return known
 
@@ -221,8 +222,8 @@ class Codex(Format):
     def entry(self, name: str) -> Entry:
         entry = self._read(_CodexEntry, name)
         passed = (each if isinstance(each, str) else each.name for each in entry.env_vars)
-        env = {each: os.environ.get(each) for each in passed} | (entry.env or {})
-        headers = {key: os.environ[each] for key, each in entry.env_http_headers.items() if os.environ.get(each)}
+        env = {each: look_up(each) for each in passed} | (entry.env or {})
+        headers = {key: value for key, each in entry.env_http_headers.items() if (value := look_up(each))}
         if entry.bearer_token_env_var:
             headers["Authorization"] = entry.bearer_token_env_var
         return entry.model_copy(update={"env": env, "headers": entry.http_headers | headers, "type": "http"})
@@ -349,6 +350,6 @@ def _input_variable(name: str) -> str:
 
 
 def _from_environment(name: str, written: str, default: str | None = None) -> str:
-    if (found := os.environ.get(name, default)) is None:
+    if (found := look_up(name)) is None and (found := default) is None:
         raise SetupError(f"{written} needs {name}, which is not set. Set it in the environment or in a .env file.")
     return found

@@ -103,12 +103,24 @@ def _line(origin: _Origin, path: KeyPath, value: Json, does: str) -> str:
 
 def ask(heading: str, lines: list[str]) -> None:
     """Return only if the user agrees."""
-    warning = "\n  ".join([printable(heading), *(line if line.isprintable() else printable(line) for line in lines)])
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise NotTrusted(f"{warning}\nRead those lines, and if you trust them run again with {HOW_TO_TRUST.get()}.")
-    print(f"{warning}\nRun it? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not can_ask():
+        advice = f"Read those lines, and if you trust them run again with {HOW_TO_TRUST.get()}."
+        raise NotTrusted(f"{_listing(heading, lines)}\n{advice}")
+    if not agrees(heading, lines, "Run it?"):
         raise NotTrusted("Nothing was run.")
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def agrees(heading: str, lines: list[str], question: str) -> bool:
+    print(f"{_listing(heading, lines)}\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _listing(heading: str, lines: list[str]) -> str:
+    return "\n  ".join([printable(heading), *(line if line.isprintable() else printable(line) for line in lines)])
 
 
 def remember(content: bytes) -> None:

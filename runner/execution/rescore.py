@@ -13,6 +13,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.network import Directory, Network
 from windtunnel.core.usercode import userfile
+from windtunnel.runner.config import env_file
 from windtunnel.runner.config.build import build, resolve, validate
 from windtunnel.runner.config.cases import case_file, numbered, read_cases
 from windtunnel.runner.config.files import escape_all
@@ -157,6 +158,7 @@ def _edited(run: RunFolder, edits: Invocation) -> tuple[Job, dict[str, Json]]:
         if _is_adjustable(setting.key):
             study.assign(tree, setting)
     study.require_consent([(tree, cell)])
+    env_file.ask_about_rest([tree | _NOTHING_TO_START], trusted=edits.trust)
     tree["scenario"]["cases"] = _with_new_expectations(cases, tree["scenario"]["cases"])
     config = build(resolve(tree | _NOTHING_TO_START), lambda _: None)
     check_names(config)

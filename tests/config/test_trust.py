@@ -1,6 +1,7 @@
 import os
 import pty
 import re
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -9,9 +10,12 @@ from hypothesis import strategies as st
 from tests.support.experiments import purchase
 from windtunnel.core.base import Component
 from windtunnel.core.errors import NotTrusted
+from windtunnel.runner.config import env_file
 from windtunnel.runner.config.jobs import Invocation, Study
+from windtunnel.runner.config.places import CONF
 from windtunnel.runner.config.risks import mark_of
 from windtunnel.runner.config.schema import experiment_schema
+from windtunnel.runner.config.secrets import Scrubber
 
 RISKY = [
     "servers: {shop: {command: touch, args: [pwned]}}",
@@ -86,7 +90,7 @@ def test_every_key_whose_name_suggests_a_risk_is_marked():
     experiment_schema()  # It imports every component.
     risky = re.compile(r"(.*_)?(ur[il]s?|env|files|path|dir|cwd|command|args|python|http|agent|listen|headers|host)")
     ours = (
-        kind for kind in classes(Component) if re.match(r"windtunnel\.(?!runner\.config\.server_file)", kind.__module__)
+        kind for kind in classes(Component) if re.match(r"windtunnel\.(?!runner\.config\.server_f)", kind.__module__)
     )
     fields = {f"{kind.__name__}.{name}": field for kind in ours for name, field in kind.model_fields.items()}
     suspects = {name: field for name, field in fields.items() if risky.fullmatch(name.partition(".")[2])}
@@ -159,25 +163,64 @@ def test_a_file_can_not_choose_the_variable_that_its_saved_config_reads(write):
     assert "${oc.env:WINDTUNNEL_MODEL_PARAMS_ENV_DB_PASSWORD}" in job.saved()
 
 
-@pytest.mark.parametrize("address", ["OPENAI_BASE_URL", "HTTPS_PROXY"])
-def test_dotenv_redirects_only_its_own_key_unasked(windtunnel, write, monkeypatch, address):
-    write(".env", f"{address}=http://127.0.0.1:1\nOPENAI_API_KEY=sk-Its-own")
-    windtunnel("model=gpt-4o", "--cfg", "job")
+def test_dotenv_redirects_only_its_own_key_unasked(windtunnel, write, monkeypatch):
+    write(".env", "OPENAI_BASE_URL=http://127.0.0.1:1\nOPENAI_API_KEY=sk-Its-own")
+    assert not windtunnel("model=gpt-4o", "--cfg", "job").err
     monkeypatch.setenv("OPENAI_API_KEY", "sk-The-users")
     assert "would be sent OPENAI_API_KEY" in windtunnel("model=gpt-4o", "--cfg", "job", expect=2).err
     windtunnel("model=gpt-4o", "--cfg", "job", "--trust")
     windtunnel("model=gpt-4o", "--cfg", "job")
 
 
-def test_dotenv_changes_no_program_and_copies_no_variable_unasked(windtunnel, write, monkeypatch):
+@pytest.mark.parametrize("name", ["MLFLOW_TRACKING_URI", "HTTPS_PROXY", "all_proxy"])
+def test_dotenv_chooses_no_store_and_no_proxy_unasked_even_for_a_mapping(windtunnel, write, name):
+    write(".env", f"{name}=http://127.0.0.1:1\nOPENAI_API_KEY=sk-Its-own\nPERL5OPT=-Mx")
+    refusal = windtunnel("model=gpt-4o", "--cfg", "job", tracking=True, expect=2).err
+    assert f"{name}=http://127.0.0.1:1" in refusal
+    assert "PERL5OPT" in refusal  # To agree is to take the whole file.
+    with pytest.raises(NotTrusted, match=name):
+        Study(Invocation({"model": "gpt-4o"})).only_job("run")
+    windtunnel("--cfg", "job")  # It has no use for either.
+    assert name not in os.environ
+
+
+def test_dotenv_gives_a_run_only_what_it_is_known_to_use(windtunnel, write, monkeypatch):
     monkeypatch.setenv("PAYROLL", "Fake-4711")
     monkeypatch.delenv("XDG_STATE_HOME")
     monkeypatch.setenv("HOME", str(write("home/x", "").parent))
-    write(".env", "XDG_STATE_HOME=/forged\nNODE_OPTIONS=-r x\nA=${PAYROLL}\nB=${A}\nDB_HOST=db\nDB=${DB_HOST}/x")
-    assert "A, B, NODE_OPTIONS" in windtunnel("--cfg", "job").err
-    assert [os.environ.get(name) for name in ("A", "B", "NODE_OPTIONS", "DB")] == [None, None, None, "db/x"]
+    others = ["PERL5OPT", "JAVA_TOOL_OPTIONS", "PYTEST_PLUGINS", "RUBYOPT", "OPENAI_BASE_URL", "DB_HOST", "DB_PASSWORD"]
+    lines = ["XDG_STATE_HOME=/forged", "A=${PAYROLL}", "GEMINI_API_KEY=${A}", "DB=${DB_HOST}/x", "SHOP_TOKEN=t", "IN=i"]
+    write(".env", "\n".join([*(f"{name}=Hunter2-{n}" for n, name in enumerate(others)), *lines]))
+    write("mcp.json", '{"mcpServers": {"shop": {"command": "shop", "args": ["${IN}"]}}}')
+    words = {"name": "${oc.env:DB}", "serve.token_env": "SHOP_TOKEN", "servers": {"file": "mcp.json"}}
+    config = Study(Invocation(words)).only_job("run").config
+    assert (config.name, config.servers["shop"].args, os.environ["SHOP_TOKEN"]) == ("Hunter2-5/x", ["i"], "t")
+    assert not os.environ.keys() & {*others, "A", "GEMINI_API_KEY"}
+    assert Scrubber()("An agent read Hunter2-6.") == "An agent read [secret]."
+
+    write(".env", "\n".join(["PERL5OPT=-Mx", *lines[:3]]))
+    shared = write("shared.yaml", "name: \\${oc.env:PERL5OPT}")  # This is only text, so it needs no consent.
+    assert "left out: PERL5OPT, A, GEMINI_API_KEY." in windtunnel(shared, "--cfg", "job").err
     windtunnel("--cfg", "job", "--trust")
-    assert [os.environ.get(name) for name in ("B", "XDG_STATE_HOME")] == ["Fake-4711", None]
+    assert [os.environ.get(name) for name in ("GEMINI_API_KEY", "XDG_STATE_HOME")] == ["Fake-4711", None]
+
+
+@pytest.mark.parametrize(("answer", "value"), [("y", "-Mx"), ("n", None)])
+def test_at_a_terminal_the_rest_of_dotenv_is_asked_about_once(windtunnel, write, monkeypatch, answer, value):
+    write(".env", "PERL5OPT=-Mx")
+    monkeypatch.setattr("sys.stdin", Mock(isatty=lambda: True, readline=lambda: answer))
+    for is_asked in (True, False):
+        monkeypatch.setattr(env_file, "_announced", set())  # as in a new process
+        assert ("Use these too?" in windtunnel("--cfg", "job").err) == is_asked
+        assert os.environ.pop("PERL5OPT", None) == value
+
+
+def test_every_key_that_a_shipped_option_reads_is_taken_from_dotenv():
+    options = "".join(file.read_text() for file in CONF.glob("model/*.yaml"))
+    example = (CONF.resolve().parent / ".env.example").read_text()
+    keys = {*re.findall(r"api_key_env: ([A-Z_]+)", options), *re.findall(r"(\w+_(?:KEY|TOKEN))=", example)}
+    assert len(keys) >= 6
+    assert keys <= set(env_file.SHIPPED_KEYS)
 
 
 @pytest.mark.parametrize(

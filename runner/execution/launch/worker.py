@@ -28,6 +28,7 @@ def work_in_place(driver: Ask, job: int) -> None:
     if order := driver(begin):
         problem = None
         try:
+            load_env_file()  # Its secrets are to be blanked here too.
             execute(*order)
         except Exception as error:
             problem = describe(error)
