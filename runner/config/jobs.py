@@ -17,7 +17,7 @@ from windtunnel.runner.config.composer import Composer
 from windtunnel.runner.config.document import KeyPath, dump, read_text
 from windtunnel.runner.config.files import Reader, escape_all
 from windtunnel.runner.config.model import RunConfig
-from windtunnel.runner.config.naming import run_name
+from windtunnel.runner.config.naming import run_name, unswept_settings
 from windtunnel.runner.config.places import GROUPS, IN_PLACE
 from windtunnel.runner.config.secrets import redacted
 from windtunnel.runner.config.server_file import SUFFIXES, ServerFile, read_servers
@@ -59,6 +59,7 @@ class Job:
     label: str = ""
     experiment: str = ""
     """The name of its file, without the suffixes."""
+    unswept: str = ""
 
     def saved(self) -> str:
         """An experiment file that repeats the run."""
@@ -179,8 +180,8 @@ class Study:
                     text = read_text(Path(path), MAX_INSTRUCTIONS_BYTES).replace("\r\n", "\n").strip()
                     tree, resolved = _with(tree, instructions=escape_all(text)), _with(resolved, instructions=text)
             config = build(self._with_servers(resolved, locate), locate)
-            label = run_name(config, choices, cell, swept)
-            return Job(config, tree, choices, swept, list(self._warnings(config)), label, self._experiment)
+            label, unswept = run_name(config, choices, cell, swept), unswept_settings(cell, swept)
+            return Job(config, tree, choices, swept, list(self._warnings(config)), label, self._experiment, unswept)
         except SetupError as error:
             arm = ", ".join(f"{key}={label}" for key, label in swept.items())
             raise SetupError(f"{error}\n(in the sweep's arm {arm})" if arm else str(error)) from None

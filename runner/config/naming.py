@@ -22,8 +22,17 @@ def run_name(config: RunConfig, choices: Mapping[str, str], cell: Sequence[Setti
         return f"{key.rpartition('.')[2]}={label}" if re.fullmatch(r"[-\d.]+|true|false|null", label) else label
     if swept:
         return " ".join(f"{key}={label}" for key, label in swept.items())
-    name, left_out = " ".join([choices["scenario"], *_options(config, choices)]), 0
-    for setting in _settings(cell):
+    return _with_settings(" ".join([choices["scenario"], *_options(config, choices)]), cell)
+
+
+def unswept_settings(cell: Sequence[Setting], swept: Mapping[str, str]) -> str:
+    """What tells a sweep's run from the same arm of another sweep."""
+    return _with_settings("", [each for each in cell if each.key not in swept]).strip() if swept else ""
+
+
+def _with_settings(name: str, cell: Sequence[Setting]) -> str:
+    left_out = 0
+    for setting in _settings(sorted(cell, key=lambda each: each.key != "seed")):  # A long name must not lose its seed.
         if len(name) + len(setting) < LONGEST_NAME:
             name += f" {setting}"
         else:

@@ -21,6 +21,7 @@ from windtunnel.runner.results.records import Caveat
 from windtunnel.runner.results.tally import Tally
 from windtunnel.runner.results.wording import listed
 from windtunnel.runner.study_results import Results
+from windtunnel.runner.tracking.remembered import send_again, with_tracking
 
 ADJUSTABLE = ("budget", "repeats", "tracking")
 """Anything else would mix two experiments in one run."""
@@ -35,13 +36,15 @@ def resume(
         if word.partition("=")[0].partition(".")[0] not in ADJUSTABLE:
             raise SetupError(f"resume can change only {', '.join(ADJUSTABLE)} and the launcher, not {word}.")
     folder = open_folder(path)
+    tracked = with_tracking(folder.runs(), words)
     if any(run.summary().rescoring for run in folder.runs()):
         with folder.locked():
-            return resume_rescoring(folder, words, trust=trust)
+            send_again(folder.runs(), words)
+            return resume_rescoring(folder, tracked, trust=trust)
     if isinstance(folder, RunFolder) and FaultMap.of(folder) and _has_trials_to_run(folder):
         raise SetupError(f"{path} is an exploration, which can't be resumed. Run explore again.")
     with folder.locked():
-        configs = {run: saved_job(run.config_file, words, trust=trust).config for run in folder.runs()}
+        configs = {run: saved_job(run.config_file, tracked, trust=trust).config for run in folder.runs()}
         sets_repeats = any(word.startswith("repeats") for word in words)
         growing = more_repeats.growing(configs) if sets_repeats else []
         if isinstance(folder, RunFolder) and not sets_repeats:
@@ -58,9 +61,7 @@ def resume(
                 if run in growing:
                     more_repeats.grow(run, config.repeats, trust=trust)
                 _reopen(run, edits)
-        if any(word.startswith("tracking") for word in words):  # Another store, or more traces.
-            for run in configs:
-                run.save(run.summary().model_copy(update={"uploaded": False}))
+        send_again(folder.runs(), words)
         with preloading([*configs.values()]) as tracker, launching(study, unfinished(configs).values()) as engine:
             return run_and_compare(folder, configs, tracker, engine)
 

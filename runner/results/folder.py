@@ -141,6 +141,11 @@ class RunFolder(_Folder):
     def runs(self) -> list["RunFolder"]:
         return [self]
 
+    def sweep(self) -> "SweepFolder | None":
+        """The sweep that this run is an arm of."""
+        parent = SweepFolder(self.path.parent)
+        return parent if (parent.path / "sweep.json").is_file() and self in parent.runs() else None
+
 
 class SweepFolder(_Folder):
     def summary(self) -> SweepSummary:

@@ -201,6 +201,8 @@ class Summary(BaseModel):
     """The option of each group."""
     swept: dict[str, str] = Field(default_factory=dict)
     """In a sweep, the value of each swept key."""
+    unswept: str = ""
+    """In a sweep, the other settings that differ from the defaults, such as `seed=3`."""
     planner: str
     """Says so if the results come from a rule-based planner and not a language model."""
     delegated: bool | None = None
@@ -210,7 +212,7 @@ class Summary(BaseModel):
     conditions: Conditions = Field(default_factory=Conditions)
     mlflow_run_id: str | None = None
     tracking_uri: str | None = None
-    """The default store, if that was used, so that `resume` finds it from any folder."""
+    """Its MLflow store, without credentials, so that `resume` finds it from any folder."""
     uploaded: bool = False
     """MLflow has the run as it now stands."""
     metrics: dict[str, int | float] = Field(default_factory=dict)

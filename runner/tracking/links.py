@@ -14,6 +14,9 @@ MAX_COMPARED = 50
 RECENT = 5
 """How many runs are compared when the latest is not in a sweep."""
 
+_MEASURED = "metrics.success_rate >= 0"
+"""MLflow's comparison plots only the metrics that every run has, so a run that has none yet is left out."""
+
 # MLflow folds a sweep's runs away unless the order is other than its default, which this is by its spelling alone.
 _NEWEST_FIRST = {"orderByKey": "attributes.`start_time`"}
 _NAME = "attributes.`Run Name`"
@@ -24,7 +27,7 @@ _WIDTHS |= {f"params.`{name}`": 110 for name in _SHOWN_GROUPS}
 _VIEW = _NEWEST_FIRST | {
     "selectedColumns": [*_WIDTHS],
     "columnOrder": [_NAME, *_WIDTHS],
-    "columnWidths": {_NAME: 320} | _WIDTHS,
+    "columnWidths": {_NAME: 400} | _WIDTHS,
 }
 _TRACES_VIEW = {"single": {"cols": "start_time,trace_name,run_name,state,input,output,duration"}, "multi": {}}
 _RUNS_TAG, _TRACES_VIEW_TAG = "mlflow.sharedViewState.windtunnel", "mlflow.tracesV4ViewState.windtunnel"
@@ -46,9 +49,10 @@ def links(client: MlflowClient, base: str) -> dict[str, str]:
         return {}
     experiment = latest[0].info.experiment_id
     if sweep := latest[0].data.tags.get(MLFLOW_PARENT_RUN_ID):
-        runs = _runs(client, [*experiments], MAX_COMPARED, f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{sweep}'")[::-1]
+        in_sweep = f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{sweep}'"
+        runs = _runs(client, [*experiments], MAX_COMPARED, in_sweep, _MEASURED)[::-1]
     else:
-        runs = _runs(client, [experiment], RECENT)
+        runs = _runs(client, [experiment], RECENT, _MEASURED)
 
     tags = experiments[experiment].tags
     view = {"viewStateShareKey": "windtunnel"} if _RUNS_TAG in tags else _NEWEST_FIRST

@@ -46,7 +46,11 @@ class LocalStore:
                 _copy_whole(draft, blank)
 
     def _follow_move(self) -> None:
-        """MLflow stores the paths of artifacts as absolute, and has no call that changes them."""
+        """This is the one place that uses MLflow's tables, because its API offers no way to do this.
+
+        It makes the path of artifacts absolute when it creates an experiment or a run, and no call changes that path.
+        Even the query is plain SQL: given a database that is not MLflow's, its client would add its tables to it.
+        """
         with closing(sqlite3.connect(self.file, timeout=20)) as database, database:
             moved = database.execute(
                 "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags USING (experiment_id)"

@@ -58,12 +58,16 @@ def sample(run: RunFolder) -> Iterator[TrialRecord]:
             return
 
 
+def trace_id(trial: TrialRecord, run_key: str, experiment: str) -> str:
+    return "tr-" + hashlib.sha256(f"{experiment} {run_key} {trial.id}".encode()).hexdigest()[:32]
+
+
 class Trace:
     """Its ids follow from the trial, so sending it again overwrites it."""
 
     def __init__(self, trial: TrialRecord, run: Summary, experiment: str) -> None:
-        digest = hashlib.sha256(f"{experiment} {run.key} {trial.id}".encode()).hexdigest()[:32]
-        self.id = f"tr-{digest}"
+        self.id = trace_id(trial, run.key, experiment)
+        digest = self.id.removeprefix("tr-")
         self.spans: list[Span] = []
         self._experiment, self._passed = experiment, trial.passed
         self._request = trial.request

@@ -5,11 +5,11 @@ server that hangs can be given up on. A run never depends on it, and `resume` up
 """
 
 import os
-import re
 import shlex
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.results.folder import RunFolder, SweepFolder
 from windtunnel.runner.terminal import command, say
 from windtunnel.runner.tracking import store
+from windtunnel.runner.tracking.remembered import settle_store
 from windtunnel.runner.tracking.worker import work
 
 START_SECONDS = 120
@@ -38,7 +39,7 @@ class Tracker:
         self._child: tuple[Connection, socket.socket] | None = None
         self._traced = self._traceable = 0
         self._refused: set[RunFolder] = set()
-        self._noted_store = cache(_noted_store)
+        self._stores: dict[RunFolder, str] = {}
         self._opened: set[str] = set()
         self._sent_to = ""
         self.problems: list[str] = []
@@ -62,33 +63,34 @@ class Tracker:
             end.close()
         self._child = None
 
-    def begin(self, run: RunFolder, config: RunConfig, sweep: SweepFolder | None) -> None:
+    def choose_stores(self, configs: Mapping[RunFolder, RunConfig]) -> None:
+        """Call it before any run begins, so that those which never do remember their store too."""
+        for run, config in configs.items():
+            if config.tracking.enabled:
+                self._stores[run] = uri = settle_store(run, config.tracking)
+                if uri != (store.chosen_uri(None) or store.default_uri()):
+                    self.ui_words = [shlex.quote(f"tracking.uri={store.without_credentials(uri)}")]
+
+    def begin(self, run: RunFolder, config: RunConfig) -> None:
         """It returns once MLflow is idle, so that no trial shares the machine with it."""
         if config.tracking.enabled:
-            self._ask("begin", run, config, sweep, run, sweep)
+            self._ask("begin", run, config, run, run.sweep())
 
-    def end(self, run: RunFolder, config: RunConfig, sweep: SweepFolder | None) -> None:
+    def end(self, run: RunFolder, config: RunConfig) -> None:
         summary = run.summary()
         is_due = config.tracking.enabled and not summary.uploaded and run not in self._refused
         if is_due and (summary.metrics or summary.mlflow_run_id):
-            if traced := self._ask("end", run, config, sweep, run, sweep, config.tracking.traces):
+            if traced := self._ask("end", run, config, run, sweep := run.sweep(), config.tracking.traces):
                 self._traced += traced
                 self._traceable += int(summary.metrics["trials"])
             if sweep is None:
                 self._count_traces()
 
-    def end_sweep(self, sweep: SweepFolder, config: RunConfig) -> None:
+    def end_sweep(self, sweep: SweepFolder, run: RunFolder, config: RunConfig) -> None:
+        """The sweep is in the store of `run`, which is one of its own."""
         if config.tracking.enabled and sweep.summary().mlflow_run_id:
-            self._ask("end_sweep", sweep.runs()[0], config, sweep, sweep)
+            self._ask("end_sweep", run, config, sweep)
         self._count_traces()
-
-    def _uri(self, run: RunFolder, config: RunConfig, sweep: SweepFolder | None) -> str:
-        """The default store is noted in the summary, so that `resume` finds it from any folder."""
-        if uri := config.tracking.uri or self._noted_store(sweep or run) or store.chosen_uri(None):
-            return uri
-        with suppress(OSError):
-            run.save(run.summary().model_copy(update={"tracking_uri": store.default_uri()}))
-        return store.default_uri()
 
     def _count_traces(self) -> None:
         if self._traced:
@@ -97,14 +99,12 @@ class Tracker:
             say(f"Traces sent to MLflow{self._sent_to}: {counts} trials{rest}.", "dim", stderr=True)
         self._traced = self._traceable = 0
 
-    def _ask(self, action: str, run: RunFolder, config: RunConfig, sweep: SweepFolder | None, *arguments: Any) -> Any:
+    def _ask(self, action: str, run: RunFolder, config: RunConfig, *arguments: Any) -> Any:
         """After one failure nothing more is asked, or each run of a sweep would wait for the same dead server."""
         if self._child is None:
             return None
-        uri = self._uri(run, config, sweep)
-        shown, later = store.without_credentials(uri), partial(_how_to_upload, uri, run, config, sweep)
-        if uri != (store.chosen_uri(None) or store.default_uri()):
-            self.ui_words = [shlex.quote(f"tracking.uri={shown}")]
+        uri = self._stores[run]
+        shown, later = store.without_credentials(uri), partial(_how_to_upload, uri, run, config)
         self._sent_to = "" if uri == store.default_uri() else f" at {shown}"
         try:
             self._child[0].send((action, uri, *arguments))
@@ -145,19 +145,15 @@ class Tracker:
         return clip(self._scrub(str(error) or "its process ended"), 300)
 
 
-def _how_to_upload(uri: str, run: RunFolder, config: RunConfig, sweep: SweepFolder | None) -> str:
-    """The command holds each tracking setting that the folder does not, so that it means the same in any shell."""
-    saved, words = run.config().get("tracking") or {}, []
-    if not saved.get("enabled", True):
-        words.append("tracking.enabled=true")
-    if saved.get("traces", "sample") != config.tracking.traces:
+def _how_to_upload(uri: str, run: RunFolder, config: RunConfig) -> str:
+    """The run remembers its store, but not a password in its address, nor how many traces were asked for."""
+    words = []
+    if (run.config().get("tracking") or {}).get("traces", "sample") != config.tracking.traces:
         words.append(f"tracking.traces={config.tracking.traces}")
-    shown = store.without_credentials(uri)
-    if shown != uri and (variable := next((name for name, value in os.environ.items() if value == uri), None)):
+    variable = next((name for name, value in os.environ.items() if value == uri), None)
+    if variable and store.without_credentials(uri) != uri:
         words.append(f"tracking.uri=${{oc.env:{variable}}}")
-    elif uri not in (saved.get("uri"), run.summary().tracking_uri) or config.tracking.uri != saved.get("uri"):
-        words.append(f"tracking.uri={shown}" if re.fullmatch(r"[\w:/.%+@-]+", shown) else f"tracking.uri='{shown}'")
-    resume = command("resume", *map(shlex.quote, [str((sweep or run).path), *words]))
+    resume = command("resume", *map(shlex.quote, [str((run.sweep() or run).path), *words]))
     return f"They are kept on disk. To upload them later: {resume}"
 
 
@@ -171,9 +167,3 @@ def _answer(connection: Connection, patience: float) -> Any:
             raise value
         seconds = patience + value
     raise TimeoutError(f"no answer in {seconds:.0f} s")
-
-
-def _noted_store(folder: RunFolder | SweepFolder) -> str | None:
-    """Folders get moved and shared, so a note counts only while it names a file that is there."""
-    files = (store.sqlite_file(run.summary().tracking_uri or "") for run in folder.runs())
-    return next((store.sqlite_uri(file) for file in files if file and file.is_file()), None)

@@ -20,7 +20,7 @@ from windtunnel.runner.results.logs import LOGS
 from windtunnel.runner.results.records import Status, Summary, SweepSummary, TrialRecord
 from windtunnel.runner.tracking.links import KEY_TAG, TRACES_TAG, VIEW_TAGS
 from windtunnel.runner.tracking.store import TracesRefused, root_cause, sqlite_file
-from windtunnel.runner.tracking.traces import Trace, sample
+from windtunnel.runner.tracking.traces import Trace, sample, trace_id
 
 TRACES_PER_CALL = 50
 MAX_NOTE_CHARS = 4000
@@ -69,6 +69,8 @@ class Uploader:
         self._send_files(run_id, run, _RUN_FILES)
         self._terminate(run_id, _STATUS.get(summary.status, "FAILED"))
         try:
+            if traces != "none" or TRACES_TAG in logged.data.tags:
+                self._delete_stale_traces(logged, run)
             sent = self._send_traces(logged, summary, {"all": run.trials(), "sample": sample(run)}.get(traces, ()))
         except (MlflowException, NotImplementedError) as error:
             raise TracesRefused(root_cause(error)) from None
@@ -82,7 +84,9 @@ class Uploader:
         if logged := self._saved_run(sweep.summary()):
             self._send_files(logged.info.run_id, sweep, _SWEEP_FILES)
             statuses = {run.summary().status for run in sweep.runs()} - {"complete", "skipped"}
-            status = "KILLED" if statuses & {"interrupted", "pending"} else "FAILED" if statuses else "FINISHED"
+            status = (
+                "KILLED" if statuses & {"interrupted", "pending", "running"} else "FAILED" if statuses else "FINISHED"
+            )
             self._terminate(logged.info.run_id, status)
 
     def abandon(self) -> None:
@@ -99,6 +103,25 @@ class Uploader:
             if file.exists():
                 self._alive(file.stat().st_size / SLOWEST_BYTES_PER_SECOND)
                 self._client.log_artifact(run_id, str(file))
+
+    def _delete_stale_traces(self, logged: Run, run: RunFolder) -> None:
+        """A trial that was run again has its first try's id, and MLflow would merge the spans and tags of the two."""
+        experiment, token = logged.info.experiment_id, None
+        began: dict[str, int] = {}
+        while True:
+            self._alive(0)
+            page = self._tracing.search_traces(
+                locations=[experiment], run_id=logged.info.run_id, include_spans=False, page_token=token
+            )
+            began |= {trace.info.trace_id: trace.info.request_time for trace in page}
+            if not (token := page.token):
+                break
+        key = run.summary().key
+        ids = ((trace_id(trial, key, experiment), trial) for trial in (run.trials() if began else ()))
+        stale = (each for each, trial in ids if each in began and abs(began[each] - trial.started * 1000) > 1)
+        while batch := list(islice(stale, TRACES_PER_CALL)):
+            self._alive(len(batch))
+            self._tracing.delete_traces(experiment, trace_ids=batch)
 
     def _send_traces(self, logged: Run, summary: Summary, trials: Iterable[TrialRecord]) -> int:
         """Not through MLflow's usual tracing calls: their queue drops traces in a burst, and says nothing."""
@@ -119,11 +142,13 @@ class Uploader:
         tags = {MLFLOW_RUN_NOTE: summary.planner}
         again = "rescored " * bool(summary.rescored_from)
         swept = " ".join(f"{key}={value}" for key, value in summary.swept.items())
+        rest = f" ({summary.unswept})" if summary.unswept else ""
         if sweep:
-            name = f"{again}sweep of {', '.join(summary.swept) or summary.label} {sweep.path.name.split('_', 1)[-1]}"
+            keys = ", ".join(summary.swept) or summary.label
+            name = f"{again}sweep of {keys}{rest} {sweep.path.name.split('_', 1)[-1]}"
             opened[sweep] = self._find_or_create(sweep, name, {})
             tags[MLFLOW_PARENT_RUN_ID] = opened[sweep].info.run_id
-        opened[run] = logged = self._find_or_create(run, again + (swept or summary.label), tags)
+        opened[run] = logged = self._find_or_create(run, again + (swept or summary.label) + rest, tags)
         self._running.update(each.info.run_id for each in opened.values() if each.info.status == "RUNNING")
         if not logged.data.params:
             settings, varying = _settings(run), self._varying(sweep) if sweep else set()

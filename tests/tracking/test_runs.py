@@ -30,7 +30,7 @@ def test_a_sweeps_runs_are_grouped_under_one_that_has_the_comparison(swept, swep
     parent = swept_store.run_of(swept)
     children = [swept_store.run_of(folder) for folder in swept.runs()]
     assert [child.data.tags["mlflow.parentRunId"] for child in children] == [parent.info.run_id] * 2
-    assert [child.info.run_name[-6:] for child in children] == ["late 1", "late 2"]
+    assert [child.info.run_name[-18:] for child in children] == ["late 1 (repeats=2)", "late 2 (repeats=2)"]
     assert [each.info.status for each in swept_store.runs()] == ["FINISHED"] * 3
     assert swept_store.client.get_experiment(parent.info.experiment_id).name == "bolts"
     for name in ("report.html", "comparison.json"):
@@ -107,14 +107,16 @@ def test_a_deleted_sweep_is_logged_afresh_and_keeps_its_runs(swept, store):
 
 
 def test_only_the_swept_keys_differ_among_a_sweeps_params_so_they_are_the_comparisons_axes(windtunnel, store):
-    words = ["scenario=enrichment", "protocol=local", "faults=none,flaky", "recovery=none,safe"]
+    words = ["scenario=enrichment", "protocol=local", "faults=none,flaky", "recovery=none,safe", "seed=3"]
     sweep = windtunnel("-m", *words).folder
     for folder in sweep.runs():
         store.upload(folder, "none", sweep)
     first, *others = (store.run_of(folder) for folder in sweep.runs())
     differing = {key for each in others for key, _ in each.data.params.items() ^ first.data.params.items()}
     assert differing == {"faults", "recovery"}
-    assert (first.info.run_name, others[-1].data.tags["recovery.writes"]) == ("faults=none recovery=none", "once")
+    assert others[-1].data.tags["recovery.writes"] == "once"
+    assert first.info.run_name == "faults=none recovery=none (seed=3)"
+    assert store.run_of(sweep).info.run_name.startswith("sweep of faults, recovery (seed=3) ")
 
 
 def test_a_name_says_what_differs_from_the_defaults():

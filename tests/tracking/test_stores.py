@@ -12,8 +12,10 @@ import pytest
 from tests.support.experiments import purchase
 from tests.support.listening import free_port, wait_until
 from tests.tracking.stores import Store
+from windtunnel.runner.config.model import Tracking
 from windtunnel.runner.results.folder import open_folder
 from windtunnel.runner.tracking import tracker
+from windtunnel.runner.tracking.remembered import settle_store
 
 AT_ONCE = """
 import os, sys
@@ -125,3 +127,44 @@ def test_ctrl_c_during_an_upload_leaves_no_run_running_and_says_how_to_finish(ru
     assert [each.info.status for each in store.runs()] == ["KILLED"] * 2
     windtunnel(*printed_command(stopped))
     assert [each.info.status for each in store.runs()] == ["FINISHED"] * 3
+
+
+@pytest.mark.slow
+def test_resuming_a_sweeps_last_run_from_elsewhere_ends_the_sweep_in_its_own_store(run, windtunnel, tmp_path):
+    sweep = run(purchase(protocol="local", sweep={"seed": [0, 1]})).folder
+    windtunnel("resume", sweep.path, "tracking.enabled=true", "tracking.uri=sqlite:///mine.db")
+    store, last = Store(f"sqlite:///{tmp_path}/mine.db"), sweep.runs()[1]
+    last.trials_file.write_text("")
+    last.save(last.summary().model_copy(update={"status": "running", "uploaded": False}))
+    store.uploader.begin(last, sweep)
+    sweep.report.unlink()
+
+    (tmp_path / "elsewhere").mkdir()
+    os.chdir(tmp_path / "elsewhere")
+    assert f"ui tracking.uri={store.uri}" in windtunnel("resume", last.path).out
+    assert [each.info.status for each in store.runs()] == ["FINISHED"] * 3
+    assert store.artifact(sweep, "report.html") == sweep.report.read_bytes()
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "used"),
+    [
+        ("sqlite:///mine.db", "sqlite:///mine.db", "sqlite:///{home}/mine.db"),
+        ("sqlite:///gone.db", "sqlite:///other.db", "sqlite:///other.db"),
+        ("http://a.test", None, "http://a.test"),
+        ("http://a.test", "http://b.test", "http://a.test"),
+        ("http://bob:Hunter2@a.test", "http://bob:Hunter3@a.test", "http://bob:Hunter3@a.test"),
+    ],
+)
+def test_a_run_remembers_its_store_but_no_password(unsent, write, tmp_path, first, then, used):
+    write("mine.db", "")
+    assert settle_store(unsent, Tracking(uri=first)) == first
+    assert "Hunter" not in (unsent.path / "summary.json").read_text()
+    os.chdir(unsent.path)
+    assert settle_store(unsent, Tracking(uri=then)) == used.format(home=tmp_path)
+
+
+def test_a_folder_from_someone_else_does_not_choose_a_server(unsent, store):
+    unsent.save(unsent.summary().model_copy(update={"tracking_uri": "http://theirs.test"}))
+    assert settle_store(unsent, Tracking()) == store.uri

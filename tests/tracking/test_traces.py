@@ -123,3 +123,21 @@ def test_a_conversation_is_at_the_top_of_its_trace(windtunnel, store):
     assert trace.info.request_preview == trial.request
     assert [*top.inputs["messages"], top.outputs["choices"][0]["message"]] == trial.transcript
     assert len(trial.transcript) == 6
+
+
+def test_a_trial_that_is_run_again_keeps_nothing_of_its_first_try(run, unsent, store):
+    lost = {"kind": "lost_reply", "target": "till.buy", "attempts": [1]}
+    folder = run(purchase(lost, protocol="local", repeats=2), "recovery.backoff=0").folder
+    store.upload(folder)
+    kept = store.trace(folder, "three/1")
+    store.client.set_trace_tag(kept.info.trace_id, "note", "mine")
+    assert store.trace(folder, "three/0").info.tags["failed_checks"] == "bought once"
+
+    trials = [next(unsent.trials()), list(folder.trials())[1]]
+    folder.trials_file.write_text("".join(trial.model_dump_json() + "\n" for trial in trials))
+    store.upload(folder, "all")
+    store.upload(unsent)
+    again = store.trace(folder, "three/0")
+    assert tree(again) == tree(store.trace(unsent, "three/0"))
+    assert not {"failed_checks", "faults"} & again.info.tags.keys()
+    assert store.trace(folder, "three/1").info.tags["note"] == "mine"

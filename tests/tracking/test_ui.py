@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import chromium
+from tests.support.experiments import purchase
 from tests.support.listening import free_port
 from windtunnel.runner.tracking.links import links
 
@@ -97,3 +98,14 @@ def test_ui_says_when_the_store_or_the_server_cannot_be_read(windtunnel, write):
     write("notes.db", "These are my notes. " * 100)
     for uri in ("sqlite:///notes.db", f"http://127.0.0.1:{free_port()}"):
         assert "can't be read" in windtunnel("ui", "port=0", f"tracking.uri={uri}", expect=2).err
+
+
+@pytest.mark.slow
+def test_compare_leaves_out_a_run_that_has_no_metrics_yet(run, store):
+    sweep = run(purchase(protocol="local", sweep={"seed": [0, 1, 2]})).folder
+    *ended, begun = sweep.runs()
+    for folder in ended:
+        store.upload(folder, "none", sweep)
+    store.uploader.begin(begun, sweep)
+    link = links(store.client, "")["Compare"]
+    assert [each.summary().mlflow_run_id in link for each in sweep.runs()] == [True, True, False]

@@ -99,7 +99,7 @@ class Driver:
         else:
             if self._sweep:
                 job.lock.enter_context(run.locked())
-            self._tracker.begin(run, job.config, self._sweep)
+            self._tracker.begin(run, job.config)
         job.starts, job.worker = job.starts + 1, worker
         summary = run.summary()
         summary.status, summary.reason, summary.uploaded = "running", None, False
@@ -146,7 +146,7 @@ class Driver:
                     "red",
                     stderr=True,
                 )
-            self._tracker.end(job.run, job.config, self._sweep)
+            self._tracker.end(job.run, job.config)
 
 
 @contextmanager

@@ -61,6 +61,7 @@ def lay_out_run(path: Path, job: Job, refusal: str | None = None) -> RunFolder:
         experiment=job.experiment,
         choices=job.choices,
         swept=job.swept,
+        unswept=job.unswept,
         planner=f"These results come from {source}.",
         delegated=required.delegates,
         planned=len(config.kept_cases()) * config.repeats,

@@ -1,7 +1,7 @@
 """Finishing a run or a sweep that is laid out on disk: its unfinished runs, their tracking, and their comparison."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pkgutil import resolve_name
 
 from windtunnel.components.protocols import transport_of
@@ -32,6 +32,7 @@ def run_and_compare(
     sweep = folder if isinstance(folder, SweepFolder) else None
     problems: list[str] = []
     stopped: Exit | None = None
+    tracker.choose_stores(configs)
     try:
         if engine:
             stopped = _launch(Driver(engine, unfinished(configs), tracker, sweep), problems)
@@ -44,12 +45,16 @@ def run_and_compare(
             if run.summary().status == "complete" and not run.report.exists() and not problems:
                 with _writing(problems):
                     write_run_report(run)
-            tracker.end(run, config, sweep)  # those that ended earlier, and that MLflow does not have yet
+            tracker.end(run, config)  # those that ended earlier, and that MLflow does not have yet
     except KeyboardInterrupt:
         stopped = Exit.INTERRUPTED
     comparison = _compare(sweep, problems) if sweep else None
     if sweep:
-        tracker.end_sweep(sweep, next(iter(configs.values())))
+        tracker.end_sweep(sweep, *next(iter(configs.items())))
+    elif isinstance(folder, RunFolder) and (parent := folder.sweep()):
+        with suppress(SetupError), parent.locked():  # Whoever holds the lock will do this in the end.
+            _compare(parent, problems)
+            tracker.end_sweep(parent, folder, configs[folder])
     if engine and unfinished(configs):
         say(f"To resume with this launcher, add hydra/launcher={engine.launcher.name} and its settings.", "dim")
     results = Results(folder.path, folder.runs(), comparison)
@@ -67,13 +72,13 @@ def _run_here(run: RunFolder, config: RunConfig, tracker: Tracker, sweep: SweepF
     with run.locked() if sweep else nullcontext():
         if config.tracking.enabled:
             _import_links(config)
-        tracker.begin(run, config, sweep)
+        tracker.begin(run, config)
         try:
             execute(run, config, plan)
         except SetupError as error:
             return [str(error)]
         finally:
-            tracker.end(run, config, sweep)
+            tracker.end(run, config)
     return []
 
 
@@ -81,8 +86,8 @@ def _run_rounds(sweep: SweepFolder, configs: Mapping[RunFolder, RunConfig], trac
     with ExitStack() as stack:
         for run, config in unfinished(configs).items():
             stack.enter_context(run.locked())
-            tracker.begin(run, config, sweep)
-            stack.callback(tracker.end, run, config, sweep)
+            tracker.begin(run, config)
+            stack.callback(tracker.end, run, config)
         try:
             run_loop(run_in_rounds(sweep, configs))
         except SetupError as error:
