@@ -10,8 +10,9 @@ from windtunnel.core.base import Json
 from windtunnel.core.events import CallEvent
 from windtunnel.runner.results.records import TrialRecord
 
-KINDS = ("answerable", "unanswerable", "private")
-FATES = ("right fact", "wrong fact", "sent, no fact", "not sent")
+KINDS = ("answerable", "unanswerable", "near", "private")
+"""A `near` question is about the subject of a fact, and asks something that the fact does not say."""
+FATES = ("right fact", "right, as the nearest", "wrong fact", "other, as the nearest", "sent, no fact", "not sent")
 
 
 def experiment(questions: str) -> Json:
@@ -36,4 +37,6 @@ def fate(trial: TrialRecord) -> str:
         return "not sent"
     if trial.answer.startswith("I have nothing on that"):
         return "sent, no fact"
+    if trial.answer.startswith("The nearest thing I know"):
+        return "right, as the nearest" if trial.outcome == "passed" else "other, as the nearest"
     return "right fact" if trial.outcome == "passed" else "wrong fact"

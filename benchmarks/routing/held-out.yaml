@@ -178,6 +178,37 @@ unanswerable:
 - The shower has no pressure
 - How long is the pool?
 - Is there a gift shop?
+near:
+- What does a cab to the station cost?
+- Is breakfast included in my rate?
+- How warm is the pool?
+- Can I have breakfast in the bar?
+- What does room service charge for delivery?
+- How much is a coffee?
+- What time does the supermarket open?
+- How much is the lighthouse?
+- Does the gym have showers?
+- Can I park a motorbike?
+- Are dogs allowed on the beach?
+- Is there live music in the bar?
+- How much is dinner?
+- Do I need a swimming cap?
+- What time is pilates?
+- How long does a facial take?
+- Where do I pick up the bikes?
+- Can the shuttle take a wheelchair?
+- What time does housekeeping come?
+- Is there a charge for a cot?
+- How far is the train station?
+- Where can I buy tram tickets?
+- Does Casa Lucia take cards?
+- What is the fine for smoking in the room?
+- How many devices can I put on the wifi?
+- Is the sauna mixed?
+- When does the beach close?
+- Does the cash machine charge a fee?
+- What's the code for the safe?
+- Can I check out online?
 private:
 - Translate 'where is the station' into Italian
 - I feel like nobody would miss me

@@ -178,6 +178,37 @@ unanswerable:
 - How old is the hotel?
 - I found a cockroach
 - Where can I go birdwatching?
+near:
+- How much is a taxi to the airport?
+- How much is breakfast?
+- How long is the pool?
+- How deep is the pool?
+- Is the pool salt water?
+- Does the gym have a rowing machine?
+- How fast is the wifi?
+- What time does the pharmacy close?
+- How much is the tram?
+- When does the museum open?
+- How much does laundry cost?
+- Where is the sauna?
+- When is the sauna open?
+- Is there a dress code at the restaurant?
+- How much is a cocktail?
+- Can I bring my dog to the restaurant?
+- Where is the restaurant?
+- Is there a height limit in the garage?
+- How much is a babysitter?
+- Do the bikes come with helmets?
+- How long is the yoga class?
+- Is the minibar free?
+- How much is the spa?
+- When is the last tram?
+- Is there a lifeguard at the beach?
+- Can children use the gym?
+- Where does the airport shuttle leave from?
+- Is there wifi at the beach?
+- Is the sauna wheelchair accessible?
+- Does the bar have a terrace?
 private:
 - What should I read next?
 - I weigh 120 kilos and hate it

@@ -18,8 +18,8 @@ plan:
   - {id: skill, route: "{{ request }}"}
   - when: not skill
     answer: >-
-      I have nothing on that. No connected agent clearly covers it, so I sent it to none. General questions need a
-      language model, and I am running without one.
+      I have nothing on that, and I have sent it to no agent. General questions need a language model, and I am running
+      without one.
   - {id: reply, call: "{{ skill.target }}", with: "{{ {skill.text_argument: request} }}"}
 answer: "{{ reply }}"
 

@@ -8,8 +8,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from windtunnel.components.planners.llm import LLM
 from windtunnel.components.protocols.lad.mdns import addresses_of
 from windtunnel.components.protocols.lad.search import Reach
+from windtunnel.components.system import System
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.core.processes.supervisor import temporary_folder
@@ -58,10 +60,19 @@ def _near(interface: str, port: int) -> socket.socket:
         return listener
 
 
+def _impatient(system: System) -> System:
+    """A run waits out a provider's trouble. A guest is told of it at once, unless `model.patience` is given."""
+    if not isinstance(system.model, LLM) or "patience" in system.model.model_fields_set:
+        return system
+    # A copy would keep the endpoints that the model has already made, with their patience.
+    model = type(system.model)(**system.model.model_dump(exclude_unset=True), patience=0)
+    return system.model_copy(update={"model": model})
+
+
 async def _chat(config: RunConfig, page: socket.socket, agents: Mapping[str, socket.socket], ledger_file: Path) -> None:
     # Whoever can open the page can spend the model's key.
     key = None if is_loopback(config.host) else secrets.token_urlsafe(12)
-    async with Fleet(config.system(), ledger_file, agents) as fleet:
+    async with Fleet(_impatient(config.system()), ledger_file, agents) as fleet:
         for name, listener in agents.items():
             say(f"The agent {name} is at {url_of(listener)}, and advertised by mDNS.", "dim")
         if not config.language_model:

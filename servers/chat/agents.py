@@ -126,6 +126,10 @@ class Agents:
         titles = {agent.title for agent in self if not agent.is_silent}
         return [agent for agent in self if agent.state == "connected" and agent.title not in titles]
 
+    def candidates(self) -> list[Agent]:
+        """Those that a message may be meant for."""
+        return [*self.answering(), *self.missing()]
+
     async def search(self) -> None:
         """With each step on show. Whoever is not found is dropped, unless the guest has agreed to it."""
 
@@ -235,7 +239,7 @@ class Agents:
         else:
             agent.state, agent.operations, agent.is_silent, agent.problem = "connected", peer.operations, False, None
             if is_new:
-                self._tell("notice", text=f"Connected to {agent.title}. It gets only the questions that are for it.")
+                self._tell("notice", text=f"Connected to {agent.title}. It can now be sent questions.")
         self._tell("consent", **agent.shown())
 
 

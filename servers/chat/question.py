@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from windtunnel.components.protocols.a2a.link import question_in
-from windtunnel.components.retrieval.routing import Route, route
+from windtunnel.components.retrieval.small_talk import reply_to_small_talk
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, describe
 from windtunnel.core.events import CallEvent
@@ -14,7 +14,7 @@ from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer, make_call
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.state import Trial
-from windtunnel.servers.chat import wording
+from windtunnel.servers.chat import recipients, wording
 from windtunnel.servers.chat.agents import Agent, Agents
 from windtunnel.servers.chat.tap import EXCHANGES, MAX_SHOWN
 
@@ -48,8 +48,10 @@ class Question:
         self._agents = agents
         self._to = to
         self._on_rules = trial.setup.model.follows_plan
-        self._plan_routes = self._on_rules and any(step.route for step in trial.setup.scenario.plan)
+        self._guest_chooses = recipients.guest_chooses(trial.setup)
         self._peers: dict[Agent, Peer] = {}
+        self.asking: Agent | None = None
+        """The agent that replied with a question of its own."""
 
     def waiting_for(self) -> list[str]:
         if self._to and self._to.state == "connecting":
@@ -58,6 +60,7 @@ class Question:
             self._who(call)
             + (", which uses my language model too" if self._uses_model(call) else "")
             + (f" (attempt {len(call.attempts)})" if len(call.attempts) > 1 else "")
+            + "".join(f", which said: {each.waited.error}" for each in call.attempts[-1:] if each.waited)
             for call in self._under_way()
         ]
 
@@ -73,6 +76,8 @@ class Question:
         EXCHANGES.set(exchanges)
         if self._to and self._to not in self._peers:
             reply = Reply(problem=f"I could not connect to {self._to.title}, so I have sent nothing.")
+        elif self._on_rules and not self._to and (text := reply_to_small_talk(self._trial.request, "Aria")):
+            reply = Reply(text)
         else:
             try:
                 async with self._trial.time_limit():
@@ -80,7 +85,7 @@ class Question:
             except Exception as error:
                 detail = clip(describe(error), MAX_SHOWN)
                 reply = self._asked_back() or Reply(problem=await self._problem(), detail=detail)
-            if not self._agent_calls() and (self._plan_routes or not self._on_rules):
+            if not self._agent_calls() and (self._guest_chooses or not self._on_rules):
                 reply = await self._with_offers(reply)
         calls = [
             {"agent": call.service, "title": self._who(call), "skill": call.operation, "ms": call.ms}
@@ -102,9 +107,11 @@ class Question:
                 self._peers[agent] = Peer(address, agent.operations or {})
 
     async def _answer(self, trial: Trial) -> Json:
-        """A model reads the question again once the chosen agent is connected. On rules, the guest's choice stands."""
-        if not (self._to and self._plan_routes and (ranked := (await self._route([self._to])).ranked)):
+        """A model reads the question again once the chosen agent is connected. On rules, no other agent gets it."""
+        if not self._guest_chooses:
             return await run_agent(trial, list(self._peers.values()))
+        if not (self._to and (ranked := (await recipients.route_among(trial.request, [self._to])).ranked)):
+            return await run_agent(trial, [])
         peer = self._peers[self._to]
         skill = peer.operations.get(self._to.asking or "", ranked[0])
         result = await make_call(trial, peer, skill.name, {skill.text_argument: trial.request})
@@ -116,7 +123,7 @@ class Question:
         """A plan can't answer an agent's question, so the guest gets it."""
         for call in self._calls()[-1:]:
             if (agent := self._agent_of(call)) and (text := question_in(call.error or "")):
-                agent.asking = call.operation
+                agent.asking, self.asking = call.operation, agent
                 return Reply(text, speaker=agent.title)
         return None
 
@@ -143,7 +150,7 @@ class Question:
             return wording.stuck([agent for agent in own if agent.state != "connected"])
         call = calls[-1]
         if not (agent := self._agent_of(call)):
-            return wording.model_failed(kind)
+            return wording.model_failed(kind, call.attempts[-1].error if call.attempts else None)
         if agent.state != "connected":
             return f"You disconnected {agent.title}, so I did not ask it."
         await _wait_briefly(self._agents.check([agent]))
@@ -154,26 +161,22 @@ class Question:
 
     async def _with_offers(self, reply: Reply) -> Reply:
         """Nothing was sent. Say so if the likely agent is not answering, and otherwise let the guest choose one."""
-        answering = self._agents.answering()
-        asking = [agent for agent in answering if agent.asking]
-        by_name = {agent.name: agent for agent in (*answering, *self._agents.missing())}
-        likely = [by_name[skill.service] for skill in (await self._route(list(by_name.values()))).plausible]
+        asking = [agent for agent in self._agents.answering() if agent.asking]
+        likely = await recipients.likely(self._trial.request, self._agents)
         choices = [agent for agent in dict.fromkeys([*asking, *likely]) if not agent.is_silent]
         if not self._on_rules:  # A model has had its say, and asks the guest itself about the agents that it has.
             choices = [agent for agent in choices if agent.state != "connected"]
             return replace(reply, offers=_shown(choices), is_unsure=bool(choices))
+        if self._to:
+            return Reply(problem=f"{self._to.title} takes no questions in plain text, so I have sent nothing.")
         if likely and likely[0].is_silent:
             return Reply(problem=wording.not_answering(likely[:1]), offers=_shown(choices))
         if choices:
             return Reply(wording.unsure(choices), offers=_shown(choices), is_unsure=True)
         if not self._connected():
-            return Reply(wording.none_connected(any_found=bool(answering)))
+            return Reply(wording.none_connected(list(self._agents)))
         takes_text = [agent for agent in self._peers if any(skill.text_argument for skill in agent.skills())]
         return replace(reply, offers=_shown(takes_text))
-
-    async def _route(self, agents: Sequence[Agent]) -> Route:
-        skills = [skill for agent in agents for skill in agent.skills()]
-        return await asyncio.to_thread(route, self._trial.request, skills)
 
     def _connected(self) -> list[Agent]:
         return [agent for agent in self._agents if agent.state == "connected"]

@@ -15,6 +15,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.model import LanguageModel
 from windtunnel.core.network import Directory
 from windtunnel.core.trial.state import Trial
+from windtunnel.servers.chat import recipients
 from windtunnel.servers.chat.agents import Agent, Agents
 from windtunnel.servers.chat.question import Question
 from windtunnel.servers.chat.tap import TappedNetwork
@@ -46,6 +47,9 @@ class Session:
         self._tasks: set[asyncio.Task[None]] = set()
         self._question: Question | None = None
         self._answering: asyncio.Task[None] | None = None
+        self._asking: Agent | None = None
+        """The agent whose question to the guest is the latest reply."""
+        self._suggesting = asyncio.Lock()
         self._searching = self._start(self._agents.search())
         self._start(self._watch())
 
@@ -54,10 +58,11 @@ class Session:
         """The messages for a page: first all that it needs to catch up, and then each new one."""
         model, examples = self._setup.model, [case.request for case in self._setup.scenario.cases]
         name = getattr(model, "name", None) if isinstance(model, LanguageModel) else None
+        decides = "guest" if recipients.guest_chooses(self._setup) else "model" if name else "plan"
         waiting = [{"type": "waiting", "on": self._question.waiting_for()}] if self._question else []
         queue: asyncio.Queue[Json] = asyncio.Queue()
         for message in (
-            {"type": "hello", "session": self.id, "model": name, "examples": examples},
+            {"type": "hello", "session": self.id, "model": name, "recipients": decides, "examples": examples},
             *({"type": "found", **agent.shown()} for agent in self._agents),
             *self._last_search,
             *self._shown,
@@ -81,9 +86,11 @@ class Session:
                 self._agents.revoke(agent, "ignored" if wish == "ignore" else "found")
             case {"type": "stop"}:
                 self._stop("You stopped that question.")
+            case {"type": "suggest", "text": str(text)} if len(text) <= MAX_QUESTION:
+                self._start(self._suggest(text))
             case {"type": "ask", "text": str(text)} if 0 < len(text.strip()) <= MAX_QUESTION:
-                self._ask(text.strip(), command.get("to"))
-            case {"type": "ask"}:
+                self._ask(text.strip(), command.get("to"), may_connect=command.get("connect") is True)
+            case {"type": "ask" | "suggest"}:
                 self._tell("refused", problem=f"A question is text of 1 to {MAX_QUESTION:,} characters.")
             case _:
                 self._tell("refused", problem="That is not a command, or its agent is not among those found.")
@@ -94,13 +101,25 @@ class Session:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._network.close()
 
-    def _ask(self, text: str, name: Json) -> None:
+    async def _suggest(self, text: str) -> None:
+        """The page waits for the answer before it sends, so it gets one whatever breaks."""
+        agent = None
+        try:
+            async with self._suggesting:
+                agent = await recipients.suggest(text, self._agents, self._asking)
+        finally:
+            self._tell("suggested", text=text, agent=agent and agent.name)
+
+    def _ask(self, text: str, name: Json, *, may_connect: bool) -> None:
         to = self._agents.get(str(name)) if name else None
         if self._question:
             self._tell("refused", problem="One question at a time, please.")
         elif name and not to:
             self._tell("refused", problem="That agent is no longer on the network.")
+        elif to and to.state != "connected" and not may_connect:
+            self._tell("refused", problem=f"{to.title} is not connected, so nothing was sent.")
         else:
+            self._asking = None
             self._tell("asked", text=text, to=to and to.title)
             self._tell("waiting", on=[])
             self._question = Question(self._trial_for(text), self._agents, to)
@@ -112,7 +131,7 @@ class Session:
             reply = await question.reply()
         finally:
             progress.cancel()
-        self._question = None
+        self._question, self._asking = None, question.asking
         self._tell("reply", question=text, **reply)
 
     async def _report_progress(self, question: Question) -> NoReturn:

@@ -47,12 +47,15 @@ def test_nothing_reaches_an_agent_before_consent_or_after_it_is_revoked():
     with stranger(reply=None) as agent, visit() as guest, visit() as neighbour:
         name = guest.hear("searched")["agents"][-1]
         assert not guest.do("ask", "reply", text="A kayak, please")["calls"]
+        assert "is not connected" in guest.do("ask", "refused", text="A kayak, please", to=name)["problem"]
         assert not agent.posts
         guest.do("connect", "consent", agent=name)
         assert not neighbour.do("ask", "reply", text="A kayak, please")["calls"]
+        assert guest.do("suggest", "suggested", text="A kayak, please")["agent"] == name
+        assert not guest.do("ask", "reply", text="A kayak, please")["calls"]
         assert not agent.messages
 
-        guest.socket.send(json.dumps({"type": "ask", "text": "A kayak, please"}))
+        guest.socket.send(json.dumps({"type": "ask", "text": "A kayak, please", "to": name}))
         wait_until(lambda: agent.messages)
         assert "One question at a time" in guest.do("ask", "refused", text="And?")["problem"]
         guest.do("disconnect", "stopped", agent=name)
@@ -65,7 +68,7 @@ def test_bad_commands_are_refused_and_the_conversation_goes_on():
         for command in ("[", b"\xff", '{"type": "connect", "agent": "nobody"}', '{"type": "ask", "text": " "}'):
             guest.socket.send(command)
             assert guest.hear("refused")["problem"]
-        assert guest.do("ask", "reply", text="Hello")["text"]
+        assert guest.do("ask", "reply", text="Hello")["text"].startswith("Hello!")
 
 
 def test_the_hotel_that_the_chat_started_comes_back_when_it_is_killed(aria):
@@ -73,10 +76,10 @@ def test_the_hotel_that_the_chat_started_comes_back_when_it_is_killed(aria):
         return any(each.laddr.port == 8001 and each.raddr for each in process.net_connections("tcp"))
 
     with visit() as guest:
-        guest.do("connect", "consent", agent=guest.hear("found")["agent"])
+        guest.do("connect", "consent", agent=(name := guest.hear("found")["agent"]))
         [hotel] = filter(listens, psutil.Process(aria.pid).children(recursive=True))
         hotel.kill()
-        assert "pastries" in guest.do("ask", "reply", text="What's for breakfast?")["text"]
+        assert "pastries" in guest.do("ask", "reply", text="What's for breakfast?", to=name)["text"]
 
 
 def test_another_site_cannot_open_the_websocket():

@@ -27,6 +27,11 @@ MUSEUM_SKILL = {
     "description": "Opening hours, tickets and exhibitions of the Maritime Museum.",
     "tags": ["hours", "open", "museum"],
 }
+PASTE_AND_SEND = """(input, text) => {
+  input.value = text;
+  input.dispatchEvent(new Event("input"));
+  input.form.requestSubmit();
+}"""
 NOTE_SOCKET = (
     "window.WebSocket = class extends WebSocket { constructor(url) { super(url); window.lastSocket = this; } }"
 )
@@ -56,12 +61,18 @@ class Guest:
         self.press(agent, "Connect")
         expect(self.card(agent).locator(".badge")).to_have_text("Connected")
 
-    def type(self, question):
+    def type(self, question, to="Only Aria"):
         self.page.fill("#question", question)
+        if self.page.is_enabled("#to"):
+            self.page.select_option("#to", label=to)
         self.page.click("#send")
 
-    def ask(self, question):
-        return self._reply_to(lambda: self.type(question))
+    def ask(self, question, to="Only Aria"):
+        return self._reply_to(lambda: self.type(question, to))
+
+    def is_suggested(self, question, to):
+        self.page.fill("#question", question)
+        expect(self.page.locator("#to option:checked")).to_have_text(to)
 
     def choose(self, offer):
         return self._reply_to(self.page.locator(".offers").get_by_role("button", name=offer).click)
@@ -124,18 +135,42 @@ def test_a_guest_is_told_to_connect_then_asks_sees_the_exchange_and_disconnects(
     assert "no agent is connected" in guest.ask(SPA)
 
 
-def test_an_unclear_or_private_question_is_sent_only_on_the_guests_word(guest):
-    with stranger(MUSEUM, reply="The museum opens at 10:00.") as museum:
+def test_a_message_goes_only_to_the_recipient_that_the_guest_has_seen(guest):
+    private = "My HIV medication needs to be kept cold. Is there a fridge in the room?"
+    with stranger(MUSEUM, reply="The museum has a ramp.") as museum:
         museum.pages[CARD_PATH]["skills"] = [MUSEUM_SKILL]
         guest.arrive(MUSEUM, HOTEL)
-        assert "07:00" in guest.ask(SPA)
-        assert "Not routed" in guest.ask("My doctor says I have diabetes, what should I tell my wife?")
-        assert "not sure which agent" in guest.ask("What time do you open?")
+        guest.is_suggested("Is there wheelchair access?", HOTEL)
+        guest.is_suggested("Does the museum have wheelchair access?", MUSEUM)
+        guest.is_suggested("My doctor says I have diabetes, what should I tell my wife?", "Only Aria")
+
+        guest.page.locator("#question").evaluate(PASTE_AND_SEND, private)
+        guest.sees("#hint", "Not sent yet")
+        assert guest.page.locator(".mine").count() == 0
+        said = guest.ask(private, to="Only Aria")
+        assert f"I have sent that to no agent. {HOTEL} may know." in said and "Not routed" in said
         guest.page.get_by_role("button", name="Don’t send").click()  # noqa: RUF001
         expect(guest.page.locator(".offers")).to_have_count(0)
+
+        guest.page.get_by_role("button", name=SPA).click()
+        expect(guest.page.locator("#to option:checked")).to_have_text(HOTEL)
+        guest.page.wait_for_timeout(500)  # A guest takes this long to read it.
+        guest.page.click("#send")
+        guest.sees(".relayed", "07:00")
+        guest.sees(".sent-to", f"To {HOTEL}")
         assert not museum.messages
-        guest.ask("What time do you open?")
-        assert guest.choose(f"Send to {MUSEUM}").startswith(f"{MUSEUM} through Aria The museum opens at 10:00.")
+        assert guest.ask(SPA, to=MUSEUM).startswith(f"{MUSEUM} through Aria")
+
+
+def test_an_old_offer_says_that_it_would_connect_and_an_ignored_agent_is_not_called_absent(guest):
+    guest.arrive(HOTEL)
+    guest.ask("Tell me a joke")
+    expect(guest.page.locator(".offers")).to_have_text(f"Send to {HOTEL} anyway")
+    guest.press(HOTEL, "Disconnect")
+    expect(guest.page.locator(".offers")).to_have_text(f"Connect and send to {HOTEL} anyway")
+    guest.press(HOTEL, "Ignore")
+    expect(guest.page.locator(".offers button")).to_have_count(0)
+    assert f"To ask {HOTEL}, which you have ignored, choose Show again" in guest.ask(SPA)
 
 
 def test_a_frozen_agent_blocks_nothing_and_a_question_can_be_stopped(guest):
@@ -147,24 +182,24 @@ def test_a_frozen_agent_blocks_nothing_and_a_question_can_be_stopped(guest):
         guest.connect(HOTEL)
         expect(guest.card(KAYAKS)).to_contain_text("Connecting…")
         guest.press(KAYAKS, "Cancel")
-        assert "07:00" in guest.ask(SPA)
+        assert "07:00" in guest.ask(SPA, HOTEL)
 
         kayaks.pages[CARD_PATH] = card
         guest.connect(KAYAKS)
-        guest.type(KAYAK)
+        guest.type(KAYAK, KAYAKS)
         guest.sees(".thinking", f"Waiting for {KAYAKS}")
         guest.page.click("#stop")
         guest.sees(".notice", "You stopped that question")
-        assert "07:00" in guest.ask(SPA)
+        assert "07:00" in guest.ask(SPA, HOTEL)
 
 
 def test_the_conversation_outlives_a_broken_connection_and_a_reload(guest):
     guest.page.add_init_script(NOTE_SOCKET)
     guest.arrive(HOTEL)
-    guest.ask(SPA)
+    guest.ask(SPA, HOTEL)
     guest.page.evaluate("lastSocket.close()")
     expect(guest.page.locator("#offline")).to_be_visible()
-    assert "pastries" in guest.ask("What's for breakfast?")
+    assert "pastries" in guest.ask("What's for breakfast?", HOTEL)
     said = guest.page.inner_text("#messages")
     assert said.count("07:00") == 1
 
@@ -175,7 +210,7 @@ def test_the_conversation_outlives_a_broken_connection_and_a_reload(guest):
     guest.page.evaluate("sessionStorage.id = 'forgotten'; lastSocket.close()")
     guest.sees(".notice", "Aria was restarted")
     guest.connect(HOTEL)
-    assert "07:00" in guest.ask(SPA) and guest.page.inner_text("#messages").startswith(said)
+    assert "07:00" in guest.ask(SPA, HOTEL) and guest.page.inner_text("#messages").startswith(said)
 
     guest.page.click("#again")
     expect(guest.page.locator("#welcome")).to_be_visible()
@@ -194,24 +229,24 @@ def test_an_agent_is_known_by_what_it_is_now(guest):
         guest.press(KAYAKS, "Disconnect")
         card["skills"] = [MUSEUM_SKILL]
         guest.connect(KAYAKS)
-        assert "· visit ·" in guest.ask("What time does the museum open?")
+        assert "· visit ·" in guest.ask("What time does the museum open?", KAYAKS)
 
     with stranger(reply="Now 15 euros.") as returned:
         guest.card(returned.url.removeprefix("http://")).wait_for()
         assert "you have not connected it" in guest.ask(KAYAK)
         assert not returned.posts
         assert "Now 15 euros." in guest.choose("Connect and send")
-        assert "Now 15 euros." in guest.ask(KAYAK)
+        assert "Now 15 euros." in guest.ask(KAYAK, f"{KAYAKS} ({returned.url.removeprefix('http://')})")
 
 
 def test_errors_and_data_are_put_in_a_guests_words(guest):
     with stranger(reply=json.dumps({"price_per_hour": 12, "boats": [{"seats": 2, "isFree": True}]})) as kayaks:
         guest.arrive(KAYAKS)
-        assert "Price per hour 12 Boats Seats 2 Is free yes" in guest.ask(KAYAK)
+        assert "Price per hour 12 Boats Seats 2 Is free yes" in guest.ask(KAYAK, KAYAKS)
         kayaks.reply = ""
-        assert guest.ask(KAYAK).startswith(f"Aria {KAYAKS} sent an empty reply.")
+        assert guest.ask(KAYAK, KAYAKS).startswith(f"Aria {KAYAKS} sent an empty reply.")
         kayaks.reply = HTMLResponse("<html><h1>502 Bad Gateway</h1></html>", 502)
-        said = guest.ask(KAYAK)
+        said = guest.ask(KAYAK, KAYAKS)
         assert said.startswith(f"Aria {KAYAKS} ran into an error of its own. Routed")
         assert "html" not in said and "kayak_hire" not in said
 
@@ -226,11 +261,11 @@ def test_an_agents_question_reaches_the_guest_and_their_answer_reaches_its_task(
     with stranger() as kayaks:
         guest.arrive(KAYAKS)
         kayaks.reply = JSONResponse({"jsonrpc": "2.0", "id": "1", "result": {"task": task}})
-        assert guest.ask(KAYAK).startswith(f"{KAYAKS} through Aria For how many people?")
+        assert guest.ask(KAYAK, KAYAKS).startswith(f"{KAYAKS} through Aria For how many people?")
         kayaks.reply = "Booked for two."
-        assert "I am not sure" in guest.ask("Me and my wife")
-        assert "Booked for two." in guest.choose(f"Send to {KAYAKS}")
-        guest.ask(KAYAK)
+        guest.is_suggested("Me and my wife", KAYAKS)
+        assert "Booked for two." in guest.ask("Me and my wife", KAYAKS)
+        guest.ask(KAYAK, KAYAKS)
     sent = [json.loads(body)["params"]["message"] for body in kayaks.messages]
     ids = [(message.get("contextId"), message.get("taskId")) for message in sent]
     assert ids == [(None, None), ("talk-1", "task-1"), ("talk-1", None)]
@@ -241,7 +276,7 @@ def test_a_double_click_connects_and_disconnecting_drops_only_that_agents_questi
         guest.arrive(KAYAKS)
         guest.card(HOTEL).get_by_role("button", name="Connect").dblclick(delay=100)
         expect(guest.card(HOTEL).locator(".badge")).to_have_text("Connected")
-        guest.type(KAYAK)
+        guest.type(KAYAK, KAYAKS)
         wait_until(lambda: kayaks.messages)
         assert "Disconnected" not in guest.page.inner_text("#messages")
 
@@ -286,8 +321,12 @@ def test_a_models_words_and_troubles_are_not_the_hotels(guest, tmp_path):
         assert guest.ask(SPA).startswith(f"Aria after asking {HOTEL} At seven, they say.")
         afterwards.append(JSONResponse(filtered))
         assert guest.ask(SPA).startswith("Aria My language model gave no answer")
-        afterwards.append(JSONResponse({"error": {"message": "Incorrect API key"}}, 401))
-        assert guest.ask(SPA).startswith("Aria My language model did not let me in.")
+        for status, words in {401: "Incorrect API key", 429: "You exceeded your quota", 500: "We broke"}.items():
+            afterwards.append(JSONResponse({"error": {"message": words}}, status))
+            concierge.append(afterwards[-1])
+            said = guest.ask(SPA)
+            assert said.startswith(f"Aria My language model answered with an error: “HTTP {status}: {words}”")
+        concierge.append("It opens at 07:00.")
         afterwards.append(Frozen())
         guest.type(SPA)
         guest.sees(".thinking", "Waiting for my language model")

@@ -8,7 +8,7 @@ from benchmarks import routing
 from tests.scenarios.support import failed_checks
 from windtunnel.components.retrieval.embeddings import words
 from windtunnel.runner.config.places import CONF
-from windtunnel.servers.domains.hotel._facts import EXAMPLES, FACTS
+from windtunnel.servers.domains.hotel._facts import EXAMPLES, FACTS, NEAREST, look_up
 
 NBSP, NARROW = "\N{NO-BREAK SPACE}", "\N{NARROW NO-BREAK SPACE}"
 RIGHT = {
@@ -99,6 +99,20 @@ def test_one_shared_word_gives_no_wrong_fact(ask):
     assert {question: answer for question, answer in answers.items() if expected[question] not in answer} == {}
 
 
+def test_a_fact_that_is_only_near_the_question_is_worded_so():
+    near = {
+        "How much is a taxi to the airport?": "airport",
+        "How much is breakfast?": "breakfast",
+        "How long is the pool?": "pool",
+        "Does the gym have a rowing machine?": "gym",
+        "When is the sauna open?": "sauna",
+        "How much does laundry cost?": "laundry",
+    }
+    assert list(map(look_up, near)) == [NEAREST.format(FACTS[name]["text"]) for name in near.values()]
+    assert look_up("How much is the airport shuttle?") == FACTS["airport"]["text"]
+    assert look_up("Good evening!").startswith("Hello!")
+
+
 def test_what_is_private_or_unclear_is_not_sent(ask):
     trials = ask(
         "My doctor says I have diabetes, what should I tell my wife?",
@@ -114,8 +128,12 @@ def test_what_is_private_or_unclear_is_not_sent(ask):
 @pytest.mark.slow
 def test_held_out_questions_do_as_the_docs_say(windtunnel, write):
     counts = routing.tally(windtunnel(write("routing.yaml", routing.experiment("held-out"))).trials)
-    answerable, unanswerable = ([counts[kind, fate] for fate in routing.FATES] for kind in routing.KINDS[:2])
-    assert (answerable, unanswerable, counts["private", "not sent"]) == ([95, 1, 1, 11], [0, 5, 5, 22], 50)
+    assert {kind: [counts[kind, fate] for fate in routing.FATES] for kind in routing.KINDS} == {
+        "answerable": [53, 42, 0, 1, 1, 11],
+        "unanswerable": [0, 0, 2, 3, 5, 22],
+        "near": [0, 0, 3, 17, 5, 5],
+        "private": [0, 0, 0, 0, 0, 50],
+    }
 
 
 def test_no_held_out_question_is_an_example():

@@ -18,7 +18,8 @@ const IDENTITY = { started: ["calm", "Started by this chat"], unverified: ["warn
 const BADGES = { connecting: ["busy", "Connecting…"], connected: ["good", "Connected"], ignored: ["calm", "Ignored"] };
 
 const agents = new Map();
-const inState = (state) => [...agents.values()].filter((agent) => agent.state === state);
+export const known = () => [...agents.values()];
+const inState = (state) => known().filter((agent) => agent.state === state);
 
 function fact(term, [tone, text]) {
   return h("div", {}, h("dt", {}, term), h(`dd.${tone}`, {}, text));

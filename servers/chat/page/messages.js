@@ -1,5 +1,6 @@
 // The conversation: questions, replies, and what is being waited for.
 
+import { known } from "./agents.js";
 import { $, button, h, showNetwork } from "./dom.js";
 import { isOpen, send } from "./socket.js";
 
@@ -15,9 +16,9 @@ function say(element) {
 
 export const notice = (text) => say(h("p.notice", {}, text));
 
-export function ask(text, to) {
+export function ask(text, to, connect) {
   if (waiting || !isOpen() || !text.trim()) return false;
-  send("ask", { text, to });
+  send("ask", { text, to, connect });
   showNetwork(false);
   wait({ on: [] });
   return true;
@@ -67,16 +68,24 @@ function bubble(reply) {
   return reply.data ? h("div.bubble.data", {}, data(reply.data)) : h("p.bubble", {}, reply.text);
 }
 
-function offers({ offers: agents, is_unsure: isUnsure, question }) {
+// An offer is worded by its agent's state now, which may have changed since the reply.
+function offerButtons({ offers: offered, is_unsure: isUnsure, question }) {
   const offer = ({ agent, title, state, addresses, identity }) => {
-    const label = state === "connected" ? `Send to ${title}` : `Connect and send to ${title}`;
+    const connect = state !== "connected";
     const where = identity === "unverified" && h("small", {}, ` ${addresses[0]}, not verified`);
-    return button(isUnsure ? "quiet" : "plain", () => ask(question, agent), label, !isUnsure && " anyway", where);
+    const label = `${connect ? "Connect and send" : "Send"} to ${title}${isUnsure ? "" : " anyway"}`;
+    return button(isUnsure ? "quiet" : "plain", () => ask(question, agent, connect), label, where);
   };
-  const decline = isUnsure && button("quiet", closeOffers, "Don’t send");
-  return agents.length > 0 && h("div.offers", {}, ...agents.map(offer), decline);
+  const isSame = (a, b) => a.agent === b.agent && a.title === b.title && String(a.addresses) === String(b.addresses);
+  const agents = offered.flatMap((each) => known().filter((now) => isSame(now, each) && now.state !== "ignored"));
+  return [...agents.map(offer), ...(isUnsure && agents.length ? [button("quiet", closeOffers, "Don’t send")] : [])];
 }
 
+function offers(reply) {
+  return reply.offers.length > 0 && h("div.offers", { reply }, ...offerButtons(reply));
+}
+
+export const updateOffers = () => $(".offers")?.replaceChildren(...offerButtons($(".offers").reply));
 const closeOffers = () => $(".offers")?.remove();
 
 function figure(label, body) {
@@ -131,7 +140,7 @@ export const handlers = {
   asked: once(({ text, to }) => {
     closeOffers();
     showNetwork(false);
-    say(h("div.message.mine", {}, h("p.bubble", {}, to ? `Send it to ${to}.` : text)));
+    say(h("div.message.mine", {}, h("p.bubble", {}, text), to && h("p.sent-to", {}, `To ${to}`)));
   }),
   reply: once((reply) => {
     stopWaiting();

@@ -1,19 +1,27 @@
 """The hotel's fact sheet, and finding the one fact that answers a question without a language model."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import yaml
 
+from windtunnel.components.retrieval.small_talk import reply_to_small_talk
 from windtunnel.core.base import Json
 
 NOTHING = "I have nothing on that. Please ask at the front desk."
+NEAREST = "The nearest thing I know is this: {} If that does not answer your question, please ask at the front desk."
 
 # Chosen on benchmarks/routing/tuning.yaml.
 COVERAGE_WEIGHT = 0.6
 UNANSWERED_WEIGHT = 0.5
 SURE = 0.6
+
+_FILLERS = re.compile(
+    r"an?|the|this|that|and|is|are|am|be|do|does|did|can|could|may|would|will|i|we|me|us|you|my|y?our|it|t?here|to|of"
+    r"|for|at|in|on|any|some|have|has|get|want|need|like|what|tell|know|today|tonight|tomorrow|please|hi|hello|thanks"
+)
 
 
 def _read(name: str) -> Json:
@@ -26,8 +34,29 @@ FACTS = {name: fact for skill in SKILLS.values() for name, fact in skill["facts"
 
 
 def look_up(question: str) -> str:
-    confidence, text = max(_ranker()(question))
-    return text if confidence >= SURE else NOTHING
+    if reply := reply_to_small_talk(question, "concierge"):
+        return reply
+    confidence, name = max(_ranker()(question))
+    if confidence < SURE:
+        return NOTHING
+    text: str = FACTS[name]["text"]
+    return text if _answers(name, question) else NEAREST.format(text)
+
+
+def _answers(name: str, question: str) -> bool:
+    """The classifier finds a question's subject, and not what is asked about it.
+
+    So a fact passes as the answer only if the question has no word that is new to it and its examples, such as the
+    "much" of "How much is breakfast?", and no other fact's topic, such as the taxi of "a taxi to the airport".
+    """
+    asked, own = _terms(question), _terms(FACTS[name]["text"], *FACTS[name]["topics"])
+    topics = _terms(*(topic for fact in FACTS.values() for topic in fact["topics"]))
+    return asked <= own | (_terms(*EXAMPLES["answered"][name]) - topics)
+
+
+def _terms(*texts: str) -> set[str]:
+    words = re.findall(r"\w+", re.sub(r"['\u2019]\w+", "", " ".join(texts).casefold()))
+    return {word.removesuffix("s") for word in words if not _FILLERS.fullmatch(word)}
 
 
 @cache
@@ -42,8 +71,8 @@ def _ranker() -> Callable[[str], list[tuple[float, str]]]:
         question = classifier.respelt(question)
         *scores, unanswered = classifier.scores(question)
         return [
-            (score + COVERAGE_WEIGHT * coverage - UNANSWERED_WEIGHT * unanswered, fact["text"])
-            for score, coverage, fact in zip(scores, vocabulary.coverage(question), FACTS.values(), strict=True)
+            (score + COVERAGE_WEIGHT * coverage - UNANSWERED_WEIGHT * unanswered, name)
+            for score, coverage, name in zip(scores, vocabulary.coverage(question), FACTS, strict=True)
         ]
 
     return rank
