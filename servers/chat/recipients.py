@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 from windtunnel.components.retrieval.routing import Route, route
-from windtunnel.components.system import System
+from windtunnel.core.trial.setup import Setup
 from windtunnel.servers.chat.agents import Agent, Agents
 
 _KINDS_OF_SOFTWARE = {"agent", "assistant", "bot", "service"}
 _SMALL_WORDS = {"the", "a", "an", "and", "of", "for", "at", "in", "on", "by"}
 
 
-def guest_chooses(setup: System) -> bool:
+def guest_chooses(setup: Setup) -> bool:
     """A plan that routes would have to guess. A language model, or a plan that names its services, needs no help."""
     return setup.model.follows_plan and any(step.route for step in setup.scenario.plan)
 
