@@ -3,7 +3,6 @@
 import filecmp
 import json
 import os
-import shutil
 import stat
 import subprocess
 import sys
@@ -64,12 +63,7 @@ class View:
         return dict(_changes(self._store / "upper", ROOT, is_replaced=False))
 
     def remove(self) -> None:
-        for folder, names, _ in os.walk(self._store):
-            for each in (Path(folder, name) for name in names):
-                with suppress(OSError):
-                    if not each.is_symlink():
-                        each.chmod(0o700)  # The command may have made it read-only.
-        shutil.rmtree(self._store, ignore_errors=True)
+        supervisor.remove_folder(self._store)
 
     def __enter__(self) -> Self:
         return self

@@ -136,5 +136,7 @@ class Address:
     rules: ToolRules | None = None
     start: Callable[[], Awaitable[Process]] | None = field(default=None, repr=False)
     """For `stdio`."""
+    start_seconds: float | None = None
+    """How long it may take to answer its first request, if the usual limit would not do."""
     local: Callable[[], Link] | None = field(default=None, repr=False)
     """For `local`."""

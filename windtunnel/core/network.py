@@ -122,9 +122,9 @@ class Network:
 
 
 async def _open_in_time(link: Link, address: Address) -> Mapping[str, Operation]:
-    seconds = START_SECONDS if address.start else CONNECT_SECONDS
+    seconds = (START_SECONDS if address.start else CONNECT_SECONDS) + (address.start_seconds or 0)
     try:
         async with asyncio.timeout(seconds):
             return await link.open()
     except TimeoutError:
-        raise Failure("unreachable", f"it did not finish connecting in {seconds} s") from None
+        raise Failure("unreachable", f"it did not finish connecting in {seconds:g} s") from None

@@ -66,7 +66,7 @@ class Session:
     async def ready(self) -> None:
         if self.settled.is_set():
             return
-        seconds = SILENCE_SECONDS if self._address.start else CONNECT_SECONDS
+        seconds = self._address.start_seconds or (SILENCE_SECONDS if self._address.start else CONNECT_SECONDS)
         try:
             async with asyncio.timeout(seconds):
                 await self.settled.wait()
@@ -74,7 +74,7 @@ class Session:
             if self._pipes:
                 self._pipes.process.kill()
             ending = await self.exit_report() or "we gave up"
-            raise Failure("unreachable", f"it did not answer MCP in {seconds} s, so {ending}") from None
+            raise Failure("unreachable", f"it did not answer MCP in {seconds:g} s, so {ending}") from None
 
     async def _live(self) -> None:
         with carrying(Wire()) as wire:
