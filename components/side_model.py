@@ -11,11 +11,11 @@ from windtunnel.components.planners.llm import LLM
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.events import Usage
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope, Link
 from windtunnel.core.network import Network
 from windtunnel.core.planner import Message
 from windtunnel.core.text import without_thinking
+from windtunnel.core.wire.flow import Flow, carrying
 
 
 def _language_model(option: Json) -> Json:
@@ -50,7 +50,7 @@ async def ask(model: LLM, network: Network, instructions: str, messages: Sequenc
     request = api.request(instructions, list(messages), []) | model.request_fields()
     assert address.patience
     try:
-        with carrying(Wire()):
+        with carrying(Flow()):
             reply = await address.patience.ask(lambda: link.call("", request, Envelope(trial=trial)))
     except Failure as failure:
         advice = "" if failure.kind == "refused" else f" {model.advice(failure).replace('model.', 'its ')}"

@@ -14,7 +14,6 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import ExpressionError, Template, render
-from windtunnel.core.faults.http import as_failure
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Directory
 from windtunnel.core.settings import risk
@@ -22,6 +21,7 @@ from windtunnel.core.settings.server import Server
 from windtunnel.core.text import as_text, clip, json_or_text, printable
 from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.client import as_failure
 
 MAX_ERROR_CHARS = 16_000
 

@@ -1,17 +1,19 @@
-"""The interface of a model API: where requests go, how a conversation is written for it, and how its replies read."""
+"""The interface of a model API: where requests go, and how its requests and replies are written and read.
+
+Our own loop writes requests and reads replies. The proxy also reads requests, and writes replies for a script.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
+from windtunnel.components.models.streams import Assembler
 from windtunnel.core.base import Json
 from windtunnel.core.link import Transport
 from windtunnel.core.reply import Part
-
-if TYPE_CHECKING:
-    import httpx2
+from windtunnel.core.text import as_text
 
 
 class Tokens(NamedTuple):
@@ -34,6 +36,7 @@ class ToolCall:
     name: str
     arguments: Json
     """As they came: JSON text, or a value."""
+    namespace: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Completion:
     calls: list[ToolCall]
     cut_off: str | None = None
     """The provider's word for why the reply ended before the model had finished, such as `length`."""
+    id: str = ""
+    """For a reply that we write."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +67,33 @@ class ToolResult:
         return any(part.data for part in self.parts)
 
 
-class Sdk(NamedTuple):
-    client: Any
-    """It has `post` and `close`."""
-    status_error: type[Any]
-    """Raised for an error status, with the `response`."""
-    error: type[Exception]
-    """The base of all its errors."""
+@dataclass(frozen=True)
+class Tool:
+    """One that an agent offers the model."""
+
+    name: str
+    description: str
+    parameters: frozenset[str]
+    namespace: str | None = None
+
+    @classmethod
+    def of(cls, definition: Json, schema_key: str, namespace: str | None = None) -> "Tool":
+        properties = (definition.get(schema_key) or {}).get("properties") or {}
+        return cls(definition["name"], definition.get("description") or "", frozenset(properties), namespace)
+
+
+@dataclass
+class ToolUse:
+    """What a request says about tools."""
+
+    tools: list[Tool]
+    must_call: bool
+    """`tool_choice` rules out an answer in text."""
+    calls: list[ToolCall] = field(default_factory=list)
+    results: dict[str, str] = field(default_factory=dict)
+    """What the model is told of each call, by its id."""
+    previous_reply: str | None = None
+    """The id of the reply that it continues, if the provider keeps the earlier messages."""
 
 
 class ModelApi(ABC):
@@ -84,8 +109,8 @@ class ModelApi(ABC):
     """The environment variables in which its SDKs look for the base URL and the key."""
     reply_schema: ClassVar[Json]
     """The methods that read a reply can rely on it."""
-    proxy_format: ClassVar[str | None] = None
-    """`module:Class` in `servers/proxy/model_formats`. Without one, the proxy does not serve it to outside agents."""
+    counting_path: ClassVar[str | None] = None
+    """Below `path`, where a request's tokens are counted for free."""
     takes_images: ClassVar[bool] = True
     """Whether its endpoints can be assumed to."""
     resolves_refs: ClassVar[bool] = True
@@ -106,9 +131,9 @@ class ModelApi(ABC):
     @abstractmethod
     def auth_headers(self, key: str) -> dict[str, str]: ...
 
-    @abstractmethod
-    def sdk(self, url: str, key: str, http: "httpx2.AsyncClient") -> Sdk:
-        """The provider's own client, with no timeout and no retries: those would hide faults and repeat requests."""
+    def client_headers(self) -> dict[str, str]:
+        """What the provider's own SDK sends besides the key, which is a bearer token for each."""
+        return {}
 
     @abstractmethod
     def request(self, instructions: str, history: list[Json], tools: list[Json]) -> dict[str, Json]:
@@ -138,6 +163,35 @@ class ModelApi(ABC):
     def error_in(self, reply: Json) -> Json:
         """The error that a body holds in place of a completion, if it does. It may be any value."""
         return reply.get("error") if isinstance(reply, dict) else None
+
+    @abstractmethod
+    def read_request(self, request: Json) -> ToolUse: ...
+
+    @abstractmethod
+    def write_reply(self, said: Completion, model: str) -> Json:
+        """A whole reply, which used no tokens."""
+
+    @abstractmethod
+    def stream(self, reply: Json) -> Iterator[bytes]:
+        """A whole reply as server-sent events."""
+
+    @abstractmethod
+    def assembler(self) -> Assembler: ...
+
+    def usage_fields(self, request: Json) -> dict[str, Json]:
+        """What the request lacks, if its reply is to report tokens."""
+        return {}
+
+    def is_only_usage(self, event: Json) -> bool:
+        """Whether `usage_fields` brought this event, which the agent then does not expect."""
+        return False
+
+
+def text_of(content: Json) -> str:
+    """A message's content is a text or a list of parts."""
+    if isinstance(content, list):
+        return "".join(as_text(part.get("text", part)) for part in content)
+    return as_text(content or "")
 
 
 def object_with(*required: str, **properties: Json) -> Json:

@@ -8,11 +8,13 @@ The kind of the `Failure` says it:
 """
 
 import re
+from collections.abc import Mapping
 
 from windtunnel.components.models.api import ModelApi
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure, FailureKind
 from windtunnel.core.text import as_text, clip
+from windtunnel.core.wire.messages import retry_after
 
 MAX_WORDS_CHARS = 600
 
@@ -44,22 +46,22 @@ _TIMED_OUT_OR_BUSY = (408, 409, 425, 498, 499)
 class ModelFailure(Failure):
     """An error that a model's endpoint sent, with what a proxy needs to pass it on."""
 
-    def __init__(self, status: int, body: Json, error: Json, retry_after: float | None = None) -> None:
+    def __init__(self, status: int, body: Json, error: Json, wait: float | None = None) -> None:
         """`error` is the part of the body that describes it. A router may send one with the status 200."""
         words = error.get("message") or error if isinstance(error, dict) else error
         said = clip(as_text(words or ""), MAX_WORDS_CHARS)
         kind = _kind(status if status >= 300 else _status_in(error), as_text(error))
-        super().__init__(kind, f"HTTP {status}: {said}" if said else f"HTTP {status}", retry_after)
+        super().__init__(kind, f"HTTP {status}: {said}" if said else f"HTTP {status}", wait)
         self.billed = isinstance(body, dict) and bool(body.get("usage"))
         self.status = status
         self.body = body
 
 
-def failure_in(api: ModelApi, status: int, body: Json, retry_after: float | None) -> ModelFailure | None:
+def failure_in(api: ModelApi, status: int, body: Json, headers: Mapping[str, str]) -> ModelFailure | None:
     """The error that a reply is, by its status or by its body."""
     first = body[0] if isinstance(body, list) and body else body  # Gemini wraps an error in a list.
     error = api.error_in(first)
-    return ModelFailure(status, body, error or first, retry_after) if error or status >= 300 else None
+    return ModelFailure(status, body, error or first, retry_after(headers)) if error or status >= 300 else None
 
 
 def is_providers_trouble(failure: Failure) -> bool:

@@ -1,14 +1,11 @@
 """What OpenAI's two APIs share."""
 
+import os
 from abc import ABC
-from typing import TYPE_CHECKING
 
-from windtunnel.components.models.api import ModelApi, Sdk, Tokens, count_at
+from windtunnel.components.models.api import ModelApi, Tokens, count_at
 from windtunnel.core.base import Json
 from windtunnel.core.reply import Part
-
-if TYPE_CHECKING:
-    import httpx2
 
 
 class OpenAIStyle(ModelApi, ABC):
@@ -19,11 +16,16 @@ class OpenAIStyle(ModelApi, ABC):
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
-    def sdk(self, url: str, key: str, http: "httpx2.AsyncClient") -> Sdk:
-        import openai
+    def client_headers(self) -> dict[str, str]:
+        billed_to = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+        return {header: os.environ[variable] for header, variable in billed_to.items() if os.environ.get(variable)}
 
-        client = openai.AsyncOpenAI(base_url=url, api_key=key, http_client=http, timeout=None, max_retries=0)
-        return Sdk(client, openai.APIStatusError, openai.OpenAIError)
+
+def must_call(tool_choice: Json) -> bool:
+    match tool_choice:
+        case {"type": "allowed_tools", "mode": mode} | {"type": "allowed_tools", "allowed_tools": {"mode": mode}}:
+            return bool(mode == "required")
+    return tool_choice not in (None, "auto", "none")
 
 
 def tokens_under(reply: Json, read: str, written: str) -> Tokens | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from windtunnel.core.base import Json
+from windtunnel.core.operation import referred_to
 
 MAX_INLINED = 500
 """References in one schema. Definitions that share others can multiply without bound, so the rest stay references."""
@@ -43,15 +44,6 @@ def _map_children(schema: Json, change: Callable[[Json], Json]) -> Json:
     return {key: changed(key, value) for key, value in schema.items()} if isinstance(schema, dict) else schema
 
 
-def _target(root: Json, ref: Json) -> Json:
-    """What a reference within the schema points at, or None."""
-    if not (isinstance(ref, str) and ref.startswith("#/")):
-        return None
-    for key in ref.split("/")[1:]:
-        root = root.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(root, dict) else None
-    return root if isinstance(root, dict) else None
-
-
 def _without(schema: Json, *keys: str) -> Json:
     return {key: value for key, value in schema.items() if key not in keys}
 
@@ -64,7 +56,7 @@ def _inlined(root: Json) -> Json:
         nonlocal done, kept
         if isinstance(schema, dict) and "$ref" in schema:
             ref = schema["$ref"]
-            if (target := _target(root, ref)) is not None and ref not in within and done < MAX_INLINED:
+            if (target := referred_to(root, ref)) is not None and ref not in within and done < MAX_INLINED:
                 done += 1
                 return inline(target | _without(schema, "$ref"), (*within, ref))
             kept += 1
@@ -79,7 +71,7 @@ def _flattened(schema: Json, root: Json, within: tuple[Json, ...] = ()) -> Json:
     if not isinstance(schema, dict):
         return {}
     if "$ref" in schema and schema["$ref"] not in within:
-        target = _target(root, schema["$ref"]) or {}
+        target = referred_to(root, schema["$ref"]) or {}
         return _flattened(target | _without(schema, "$ref"), root, (*within, schema["$ref"]))
     variants = {name: [each] for name, each in schema.get("properties", {}).items()}
     required = list(schema.get("required", []))

@@ -1,14 +1,11 @@
-"""How calls travel. A protocol is a row here and a link in this folder. To host services, it needs a front too."""
+"""A protocol is a row here, and a link and a codec in this folder. To host services, it needs a front too."""
 
-from windtunnel.components.protocols import acceptance
 from windtunnel.core.link import Transport
 from windtunnel.core.settings.server import Server
 
-MCP = Transport(
-    "mcp", f"{__name__}.mcp.link:McpLink", "MCP", front="mcp", path="/mcp", server_key="url", accepts=acceptance.of_mcp
-)
-STDIO = Transport("stdio", MCP.link, "MCP", front="mcp", server_key="command", accepts=acceptance.of_mcp)
-SSE = Transport("sse", MCP.link, "MCP", accepts=acceptance.of_mcp)
+MCP = Transport("mcp", f"{__name__}.mcp.link:McpLink", "MCP", front="mcp", path="/mcp", server_key="url")
+STDIO = Transport("stdio", MCP.link, "MCP", front="mcp", server_key="command")
+SSE = Transport("sse", MCP.link, "MCP")
 A2A = Transport(
     "a2a",
     f"{__name__}.a2a.link:A2aLink",
@@ -16,7 +13,6 @@ A2A = Transport(
     front="a2a.front",
     path="/",
     server_key="agent",
-    accepts=acceptance.of_a2a,
     proxy_front="a2a:A2aFront",
     reaches_agents=True,
 )
@@ -25,7 +21,6 @@ HTTP = Transport(
     f"{__name__}.http.link:HttpLink",
     "plain HTTP",
     server_key="http",
-    accepts=acceptance.of_http,
     proxy_front="http_api:HttpFront",
     lists_operations=False,
 )

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.primitives import Cut, Drop, Hang, Refuse, Rewrite
-from windtunnel.core.faults.wire import Wire, current
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.operation import Operation
 from windtunnel.core.text import json_or_text
+from windtunnel.core.wire.codec import Codec
+from windtunnel.core.wire.flow import read_by
+from windtunnel.core.wire.forwarding import forward_message
 
 
 class LocalLink:
@@ -25,36 +26,27 @@ class LocalLink:
         return await self._service.open()
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
-        wire = current()
-        injection = wire.take()
-        wire.count()
+        async def send() -> Json:
+            try:
+                return await self._service.call(operation, arguments, envelope)
+            except Failure as failure:
+                return failure  # A refusal is a reply too, and can be lost like one.
+
         await asyncio.sleep(0)  # or one trial would hold the event loop from start to end
-        await _withhold(injection.request, wire, "the connection was reset")
-        try:
-            reply = await self._service.call(operation, arguments, envelope)
-        except Failure as failure:
-            reply = failure  # A refusal is a reply too, and can be lost like one.
-        await _withhold(injection.reply, wire, "the connection dropped before the reply")
-        wire.count()
-        if isinstance(injection.reply, Cut):
-            raise Failure("disconnected", "the reply was cut short")
-        if isinstance(reply, Failure):
-            raise reply
-        if isinstance(injection.reply, Rewrite):
-            return injection.reply.change(reply)
-        return json_or_text(reply) if isinstance(reply, str) else reply
+        with read_by(_LocalCodec()) as flow:
+            return await forward_message(flow, send)
 
     async def close(self) -> None:
         await self._service.close()
 
 
-async def _withhold(primitive: object, wire: Wire, if_dropped: str) -> None:
-    """Return only if the primitive lets the message through."""
-    match primitive:
-        case Hang() | Cut(stalls=True):
-            await asyncio.Event().wait()
-        case Drop():
-            raise Failure("disconnected", if_dropped)
-        case Refuse():
-            wire.count()
-            raise primitive.failure()
+class _LocalCodec(Codec):
+    """A reply is the service's own value, or its `Failure`."""
+
+    def read(self, message: Json) -> None:
+        self.message, self.accepted = message, not isinstance(message, Failure)
+
+    def outcome(self) -> Json:
+        if isinstance(self.message, Failure):
+            raise self.message
+        return json_or_text(self.message) if isinstance(self.message, str) else self.message

@@ -12,12 +12,12 @@ from windtunnel.core.base import Json
 from windtunnel.core.blanking import Secrets
 from windtunnel.core.errors import TRANSIENT, Failure, SetupError
 from windtunnel.core.expressions.placeholders import fill
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.state import new_token
+from windtunnel.core.wire.flow import Flow, carrying
 from windtunnel.runner.audit.files import read_files
 from windtunnel.runner.audit.snapshot import Snapshot, Source
 from windtunnel.servers.placement import outside_address
@@ -99,7 +99,7 @@ class Target:
     async def _ask(self, source: Source) -> Outcome:
         try:
             await self.network.open(self._address)
-            with carrying(Wire()) as wire:
+            with carrying(Flow()) as flow:
                 async with asyncio.timeout(CALL_SECONDS):
                     if source.kind == "resource":
                         return Outcome(self.secrets(await self._link.read_resource(source.name)))
@@ -108,8 +108,8 @@ class Target:
             return Outcome(f"no reply in {CALL_SECONDS} s", Failure("timeout", ""))
         except Failure as failure:
             return Outcome(self.secrets(str(failure)), failure)
-        assert wire.reply
-        return Outcome(self.secrets(wire.reply.text))
+        assert flow.reply
+        return Outcome(self.secrets(flow.reply.text))
 
     async def look(self, sources: Iterable[Source]) -> Snapshot:
         """The files, and then what these tools and resources show. A refusal, such as "not found", shows state too."""

@@ -158,7 +158,7 @@ def no_usage(has_usage: Series) -> str | None:
 
 def _hung_up_on_model(trial: TrialRecord) -> bool:
     attempts = (attempt for call in trial.calls if call.role == "model" for attempt in call.attempts)
-    return any(each.error == "the agent stopped waiting" and each.accepted is None for each in attempts)
+    return any(each.abandoned and each.accepted is None for each in attempts)
 
 
 @if_any(_hung_up_on_model)

@@ -133,7 +133,7 @@ class RunFolder(_Folder):
             for number, line in enumerate(lines, 1):
                 if line.endswith(b"\n") and line.strip():
                     try:
-                        yield older.with_identities(TrialRecord.model_validate_json(line))
+                        yield older.complete_trial(TrialRecord.model_validate_json(line))
                     except ValidationError as error:
                         problem = error.errors()[0]["msg"]
                         raise SetupError(f"{self.trials_file}, line {number}, is damaged: {problem}") from None

@@ -26,7 +26,14 @@ def complete_summary(summary: Summary, config: dict[str, Json]) -> None:
         summary.gates = {name: Gate.model_validate(gate) for name, gate in (config.get("gates") or {}).items()}
 
 
-def with_identities(trial: TrialRecord) -> TrialRecord:
+def complete_trial(trial: TrialRecord) -> TrialRecord:
+    """8783aea said only in an attempt's error that the agent had hung up."""
+    for attempt in (attempt for call in trial.calls for attempt in call.attempts):
+        attempt.abandoned |= attempt.error == "the agent stopped waiting"
+    return _with_identities(trial)
+
+
+def _with_identities(trial: TrialRecord) -> TrialRecord:
     """In the first release, two effects were the same if their operation and their arguments were."""
     for effect in (*trial.effects, *trial.events):
         if effect.type == "effect" and not effect.identity:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from windtunnel.components.protocols.a2a.link import question_in
 from windtunnel.components.retrieval.small_talk import reply_to_small_talk
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, describe
@@ -122,7 +121,7 @@ class Question:
     def _asked_back(self) -> Reply | None:
         """A plan can't answer an agent's question, so the guest gets it."""
         for call in self._calls()[-1:]:
-            if (agent := self._agent_of(call)) and (text := question_in(call.error or "")):
+            if (agent := self._agent_of(call)) and call.attempts and (text := call.attempts[-1].question):
                 agent.asking, self.asking = call.operation, agent
                 return Reply(text, speaker=agent.title)
         return None

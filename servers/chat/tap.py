@@ -6,9 +6,9 @@ from contextvars import ContextVar
 import httpx2
 
 from windtunnel.core.base import Json
-from windtunnel.core.http import Http
 from windtunnel.core.network import Directory, Network
 from windtunnel.core.text import clip, json_or_text
+from windtunnel.core.wire.client import Http
 
 MAX_SHOWN = 20_000
 

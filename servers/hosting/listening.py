@@ -15,6 +15,7 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.link import LOOPBACK, Transport
 from windtunnel.servers.hosting.host import Host, Hosting
 
+BACKLOG = 2048
 KEEP_ALIVE_SECONDS = 75
 """Longer than any client's, so that it is always the client that closes."""
 LATE_IMPORTS = ("anyio._backends._asyncio", "uvicorn.protocols.http.auto", "uvicorn.lifespan.on")
@@ -29,7 +30,7 @@ def bind(interface: str = LOOPBACK, port: int = 0, *, listen: bool = True) -> so
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port != 0)
         listener.bind((interface, port))
         if listen:
-            listener.listen(2048)
+            listener.listen(BACKLOG)
     except OSError as error:
         listener.close()
         raise SetupError(f"Can't listen on {interface}:{port}: {error.strerror}. Choose another port=.") from None

@@ -19,7 +19,7 @@ from windtunnel.core.proxy import Traffic
 from windtunnel.core.trial.calls import Peer
 from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
-from windtunnel.servers.hosting.listening import bind, serve
+from windtunnel.servers.hosting.listening import bind
 from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.mcp.front import McpFront
@@ -76,7 +76,7 @@ class Proxy:
         except SetupError as error:
             key = "model.listen" if name == MODEL else f"servers.{name}.listen"
             raise SetupError(str(error).replace("port=", key)) from None
-        self._serving[port] = asyncio.create_task(serve(port, [port.listener]))
+        self._serving[port] = asyncio.create_task(port.serve())
         return port
 
     def _lasting_route(self, name: str) -> Route:

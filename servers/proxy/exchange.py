@@ -1,83 +1,147 @@
-"""One request of an outside agent's, and the connection on which it waits for the response."""
+"""The proxy's HTTP/1.1 server: an agent's connection, and each exchange on it.
+
+It is written on h11 and not on an ASGI server, since a fault must be able to close the connection or leave it silent.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
+from http.client import responses
+from typing import cast
 
-from starlette.types import Receive, Send
+import h11
+from multidict import CIMultiDict
 
-from windtunnel.servers.proxy.messages import Request, Response
+from windtunnel.core.link import MAX_MESSAGE_BYTES
+from windtunnel.core.wire.connections import MAX_HEADER_BYTES
+from windtunnel.core.wire.messages import Request, Response
 
 
 class Exchange:
+    """One request, and the connection on which the agent waits for the response."""
+
     handling: asyncio.Task[None]
     """Cancelled when the agent stops waiting, or its trial ends."""
 
-    def __init__(self, request: Request, receive: Receive, send: Send) -> None:
+    def __init__(self, request: Request, connection: "Connection") -> None:
         self.request = request
-        self.has_begun = False
+        self.connection = connection
         self._has_ended = False
-        self._receive = receive
-        self._send = send
-        # ASGI can't drop a connection or leave out the server's own headers, so this goes to uvicorn's request object.
-        cycle: Any = send.__self__  # type: ignore[attr-defined]
-        cycle.default_headers = []
-        self._transport: asyncio.Transport = cycle.transport
-
-    async def serve(self, front: Callable[["Exchange"], Awaitable[object]]) -> None:
-        """Let the front answer, and return once the response is whole or the connection has closed."""
-
-        async def handle() -> None:
-            try:
-                await front(self)
-            except Exception:
-                self.drop()
-                raise
-
-        self.handling = asyncio.create_task(handle())
-        try:
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
-        finally:
-            if not self._has_ended:
-                self.abandon()
-        if not self.handling.done():
-            await asyncio.wait([self.handling])
-        if not self.handling.cancelled():
-            self.handling.result()
 
     def abandon(self) -> None:
         """Stop working on the request. The connection stays open, and silent."""
-        if not self.handling.cancelling():
+        if not (self._has_ended or self.handling.cancelling()):
             self.handling.cancel()
 
     async def send(self, response: Response) -> None:
         """The whole response, each part as it comes."""
-        await self.begin(response)
-        async for chunk in response.chunks():
-            await self.write(chunk)
-        await self.end()
-
-    async def begin(self, response: Response) -> None:
-        """Send the status and the headers, unless they have been sent."""
-        if self.has_begun:
-            return
-        self.has_begun = True
-        headers = response.headers.raw
-        if isinstance(response.body, bytes) and "content-length" not in response.headers:
-            headers.append((b"content-length", b"%d" % len(response.body)))
-        await self._send({"type": "http.response.start", "status": response.status, "headers": headers})
-
-    async def write(self, chunk: bytes) -> None:
-        if chunk:
-            await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
-
-    async def end(self) -> None:
-        self._has_ended = True
-        await self._send({"type": "http.response.body"})
+        has_body = self.request.method != "HEAD" and response.status not in (204, 304)
+        try:
+            if has_body and isinstance(response.body, bytes):
+                await self.connection.write(_head(response, len(response.body)), h11.Data(response.body))
+            else:
+                await self.connection.write(_head(response))
+                async for chunk in response.chunks():
+                    if chunk and has_body:
+                        await self.connection.write(h11.Data(chunk))
+            self._has_ended = True
+            self.connection.end_response()
+        finally:
+            await response.aclose()
 
     def drop(self) -> None:
         """Close the connection, unless the response is whole: it may carry the agent's next request by now."""
         if not self._has_ended:
-            self._has_ended = True
-            self._transport.close()
+            self.connection.transport.close()
+
+
+def _head(response: Response, length: int | None = None) -> h11.Response:
+    headers = response.headers.copy()
+    if length is not None:
+        headers["content-length"] = str(length)
+    encoded = [(name.encode(), value.encode(errors="surrogateescape")) for name, value in headers.items()]
+    return h11.Response(status_code=response.status, headers=encoded, reason=responses.get(response.status, ""))
+
+
+class Connection(asyncio.Protocol):
+    """Reads each request whole, and hands it to `handle`. An offer to upgrade is declined by answering as usual."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, handle: Callable[[Exchange], Awaitable[None]], open_connections: set["Connection"]) -> None:
+        self.exchange: Exchange | None = None
+        """The latest."""
+        self._handle = handle
+        self._open_connections = open_connections
+        self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEADER_BYTES)
+        self._request = Request("GET", "")
+        self._body = bytearray()
+        self._may_write = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._open_connections.add(self)
+        self._may_write.set()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._open_connections.discard(self)
+        self._may_write.set()
+        if self.exchange:
+            self.exchange.abandon()
+
+    def pause_writing(self) -> None:
+        self._may_write.clear()
+
+    def resume_writing(self) -> None:
+        self._may_write.set()
+
+    def data_received(self, data: bytes) -> None:
+        self._http.receive_data(data)
+        self._read()
+
+    def _read(self) -> None:
+        try:
+            while (event := self._http.next_event()) not in (h11.NEED_DATA, h11.PAUSED):
+                self._take(event)
+        except h11.RemoteProtocolError as error:
+            if self._http.our_state in (h11.IDLE, h11.SEND_RESPONSE):
+                refusal = Response.error(error.error_status_hint, f"The proxy can't read the request: {error}")
+                assert isinstance(refusal.body, bytes)
+                self._write(_head(refusal, len(refusal.body)), h11.Data(refusal.body))
+            self.transport.close()
+
+    def _take(self, event: object) -> None:
+        match event:
+            case h11.Request():
+                fields = ((name.decode(), value.decode(errors="replace")) for name, value in event.headers.raw_items())
+                self._request = Request(event.method.decode(), event.target.decode(), CIMultiDict(fields))
+                self._body = bytearray()
+                if self._http.they_are_waiting_for_100_continue:
+                    self._write(h11.InformationalResponse(status_code=100, headers=[]))
+            case h11.Data() if len(self._body) <= MAX_MESSAGE_BYTES:  # The rest is read, so that it hears the refusal.
+                self._body += event.data
+            case h11.EndOfMessage():
+                self._request.body = bytes(self._body)
+                self.exchange = Exchange(self._request, self)
+                self.exchange.handling = asyncio.create_task(self._answer(self.exchange))
+
+    async def _answer(self, exchange: Exchange) -> None:
+        if len(exchange.request.body) > MAX_MESSAGE_BYTES:
+            await exchange.send(Response.error(413, f"The request is over {MAX_MESSAGE_BYTES:,} bytes."))
+        else:
+            await self._handle(exchange)
+
+    async def write(self, *events: h11.Event) -> None:
+        await self._may_write.wait()
+        self._write(*events)
+
+    def _write(self, *events: h11.Event) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(b"".join(self._http.send(event) or b"" for event in events))
+
+    def end_response(self) -> None:
+        self._write(h11.EndOfMessage())
+        if self._http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
+            self._http.start_next_cycle()
+            self._read()
+        else:
+            self.transport.close()

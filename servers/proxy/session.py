@@ -5,20 +5,23 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
-from windtunnel.core.faults.wire import Wire
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import as_text
-from windtunnel.core.trial.attempts import begin_call, recording_attempt, recording_call, watch_write
+from windtunnel.core.text import as_text, printable
+from windtunnel.core.trial.attempts import begin_attempt, begin_call, record_attempt, watch_write
 from windtunnel.core.trial.calls import Peer, envelope_for, inject, make_call
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.bodies import storable
+from windtunnel.core.wire.codec import Codec
+from windtunnel.core.wire.flow import Flow
+from windtunnel.core.wire.forwarding import forward
+from windtunnel.core.wire.messages import Request, Response, Upstream
 from windtunnel.servers.proxy.exchange import Exchange
-from windtunnel.servers.proxy.forwarding import Forwarding, Reader
-from windtunnel.servers.proxy.messages import Request, Response, Upstream, storable
 
 
 @dataclass
@@ -29,32 +32,43 @@ class Call:
     operation: Operation
     arguments: Json
     """They tell a repeat from a new call. A model's are not recorded."""
-    reader: Reader
+    codec: Codec
     on_end: Callable[["Delivery"], None] | None = None
     """Called however the attempt ends, before the agent can act on it."""
 
 
 @dataclass(eq=False)
 class Delivery:
-    """What the agent got for one attempt at a call."""
+    """One attempt at a call, and the agent's latest exchange in it."""
 
+    call: Call
     event: CallEvent
-    """The call, which its attempts share."""
+    """The call's record, which its attempts share."""
     exchange: Exchange
-    result: Json = None
-    failure: Failure | None = field(default_factory=lambda: Failure("timeout", "no reply"))
-    """While the attempt lasts it is a timeout, since an agent may stop waiting without a word."""
-    served: Json = None
-    """The server's own result, even if a fault then lost it."""
+    flow: Flow
     attempt: Attempt | None = None
-    wire: Wire = field(default_factory=Wire)
+    stalls: bool = False
+    """Its fault lets no reply come in time."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def failure(self) -> Failure | None:
+        """While the attempt lasts it is a timeout, since an agent may stop waiting without a word."""
+        return self.flow.failure if self.flow.has_ended else Failure("timeout", "no reply")
 
     @property
     def invites_retry(self) -> bool:
         if self.ended.is_set():
             return self.failure is not None and self.failure.kind in TRANSIENT
-        return self.wire.injection.stalls or bool(self.exchange.handling.cancelling())
+        return self.stalls or bool(self.exchange.handling.cancelling())
+
+
+async def pass_on(exchange: Exchange, upstream: Upstream) -> None:
+    """Forward a request that is no call: no fault strikes it, and it is not recorded."""
+    try:
+        await exchange.send(await upstream(exchange.request))
+    except Failure:
+        exchange.drop()
 
 
 class ProxySession:
@@ -90,36 +104,66 @@ class ProxySession:
         asked = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
         earlier = next((each for each in self._repeatable.get(asked, ()) if each.invites_retry), None)
         delivery = self._begin(exchange, call, earlier)
-        self._repeatable[asked] = [*(each for each in self._repeatable.get(asked, ()) if each is not earlier), delivery]
+        others = (each for each in self._repeatable.get(asked, ()) if each is not earlier)
+        self._repeatable[asked] = [*(each for each in others if each.flow.failure or not each.ended.is_set()), delivery]
         self.exchanges.add(exchange)
-        forwarding = Forwarding(exchange, upstream, call.reader, delivery.wire)
-        try:
+        if earlier:
+            earlier.exchange.abandon()
             try:
-                if earlier:
-                    earlier.exchange.abandon()
-                    await earlier.ended.wait()
-                await self._attempt(call, delivery, forwarding)
-            finally:
-                delivery.served = forwarding.served
+                await earlier.ended.wait()
+            except asyncio.CancelledError:
                 delivery.ended.set()
-                if not delivery.invites_retry:
-                    self._repeatable[asked] = [each for each in self._repeatable[asked] if each is not delivery]
-                if call.on_end:
-                    call.on_end(delivery)
-        finally:
-            await forwarding.finish()
+                raise
+        trial, event, flow = self.trial, delivery.event, delivery.flow
+        if event.attempts:
+            last = event.attempts[-1]
+            last.backoff_ms = max(0, trial.clock.since(last.at_ms + last.ms))
+        delivery.attempt = attempt = begin_attempt(trial, event)
+        attempt.key = _idempotency_key(call, exchange.request)
+        timeout = call.address.timeout or trial.setup.recovery.timeout
+        flow.injection = inject(trial, call.address, call.operation, event, timeout)
+        delivery.stalls = flow.injection.stalls
+        exchange.request.envelope = envelope_for(trial, call.address, event, attempt, flow.injection)
+        await self._forward(delivery, upstream, flow.injection.delay)
+
+    async def continue_call(self, exchange: Exchange, upstream: Upstream, service: str) -> bool:
+        """Answer the request if it is the next step of an attempt, such as a poll, and say whether it was."""
+        for delivery in reversed(self.delivered):
+            codec = delivery.flow.codec
+            is_open = delivery.event.service == service and (delivery.failure or codec.is_unfinished)
+            if is_open and codec.is_continued_by(exchange.request):
+                delivery.exchange.abandon()
+                await delivery.ended.wait()
+                delivery.exchange = exchange
+                delivery.ended.clear()
+                self.exchanges.add(exchange)
+                await self._forward(delivery, upstream)
+                return True
+        return False
 
     async def refuse(self, exchange: Exchange, service: str, operation: str, arguments: Json) -> None:
         """Record a call of an operation that the agent is not offered, and answer 404. The server never gets it."""
         await make_call(self.trial, self.peers[service], operation, arguments)
         await exchange.send(Response.error(404, "Not Found"))
 
+    async def refuse_unreadable(self, exchange: Exchange, service: str) -> None:
+        """The server might read a call in it, which would then be missing from the record."""
+        request = exchange.request
+        encoding = request.headers.get("content-encoding")
+        why = f"it has the encoding '{printable(encoding)}'" if encoding else "it is not one JSON object in UTF-8"
+        complaint = f"The proxy can't read a request to {service}, and did not pass it on: {why}."
+        if request.content is None or b"\0" in request.content or isinstance(request.json, list):
+            self.halt(SetupError(complaint))  # The agent may have worked without the proxy, so its score would mislead.
+        error = {"code": -32700, "message": complaint}
+        await exchange.send(Response.json({"jsonrpc": "2.0", "id": None, "error": error}, 400))
+
     def _begin(self, exchange: Exchange, call: Call, earlier: Delivery | None) -> Delivery:
         is_model = call.address.role == "model"
         shown = None if is_model else storable(call.arguments)
         event = earlier.event if earlier else begin_call(self.trial, call.address, call.operation.name, shown)
         watch_write(event, call.operation, keeps_ledger=not is_model and self._keeps_ledger(call.address))
-        delivery = Delivery(event, exchange)
+        delivery = Delivery(call, event, exchange, Flow(codec=call.codec))
+        delivery.flow.on_end = partial(self._record, delivery)
         if not is_model:
             self.delivered.append(delivery)
         return delivery
@@ -127,48 +171,39 @@ class ProxySession:
     def _keeps_ledger(self, address: Address) -> bool:
         return self.trial.network.link(address).keeps_ledger
 
-    async def _attempt(self, call: Call, delivery: Delivery, forwarding: Forwarding) -> None:
-        trial, event, wire = self.trial, delivery.event, delivery.wire
-        if event.attempts:
-            last = event.attempts[-1]
-            last.backoff_ms = max(0, trial.clock.since(last.at_ms + last.ms))
+    async def _forward(self, delivery: Delivery, upstream: Upstream, delay: float = 0) -> None:
+        exchange, flow = delivery.exchange, delivery.flow
         try:
-            with recording_call(trial, event), recording_attempt(trial, event, wire) as attempt:
-                delivery.attempt, attempt.key = attempt, _idempotency_key(call, delivery.exchange.request)
-                timeout = call.address.timeout or trial.setup.recovery.timeout
-                wire.injection = inject(trial, call.address, call.operation, event, timeout)
-                delivery.exchange.request.envelope = envelope_for(trial, call.address, event, attempt, wire.injection)
-                try:
-                    result = await forwarding.until_outcome()
-                except asyncio.CancelledError:
-                    self._note_abandoned(event, attempt)
-                    raise
-                if call.reader.has_result:
-                    call.operation.check_result(result)
-        except Failure as failure:
-            delivery.failure = failure
-        else:
-            event.result, delivery.result, delivery.failure = result, result, None
+            if delay:
+                await asyncio.sleep(delay)
+            await exchange.send(await forward(flow, exchange.request, upstream))
+        except Failure:
+            exchange.drop()
+        except asyncio.CancelledError:
+            if not flow.has_ended and delivery.attempt:
+                delivery.attempt.abandoned = not self._is_over
+                why = "the trial ended before the call did" if self._is_over else "the agent stopped waiting"
+                flow.end(Failure("timeout", why))
+            raise
+        finally:
+            if delivery.exchange is exchange:
+                delivery.ended.set()
 
-    def deliver_late(self, delivery: Delivery, call: Call, message: Json) -> None:
-        """The agent has got the reply to a failed attempt after all, on another connection."""
-        event, response = delivery.event, Response()
-        if delivery.attempt is not event.attempts[-1]:
-            return  # It has tried again meanwhile.
-        call.reader.read(message)
-        delivery.attempt.accepted = call.reader.accepted(response)
-        try:
-            with recording_call(self.trial, event):
-                event.result = delivery.result = storable(call.reader.outcome(response))
-            delivery.failure = None
-        except Failure as failure:
-            delivery.failure = failure
-
-    def _note_abandoned(self, event: CallEvent, attempt: Attempt) -> None:
-        event.failure = attempt.failure = "timeout"
-        event.error = attempt.error = (
-            "the trial ended before the call did" if self._is_over else "the agent stopped waiting"
-        )
+    def _record(self, delivery: Delivery) -> None:
+        event, attempt, flow = delivery.event, delivery.attempt, delivery.flow
+        assert attempt
+        if not (flow.failure or flow.codec.is_unfinished):
+            try:
+                delivery.call.operation.check_result(flow.result)
+            except Failure as failure:
+                flow.failure = failure
+        record_attempt(self.trial, attempt, flow)
+        if attempt is event.attempts[-1]:  # The agent may resume an attempt after it has begun the next.
+            event.failure, event.error, event.ms = attempt.failure, attempt.error, self.trial.clock.since(event.at_ms)
+            event.result = None if flow.failure else flow.result
+        delivery.ended.set()
+        if delivery.call.on_end:
+            delivery.call.on_end(delivery)
 
     async def end(self) -> None:
         self._is_over = True

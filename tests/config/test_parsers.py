@@ -14,9 +14,9 @@ from starlette.responses import StreamingResponse
 from tests.support.experiments import purchase
 from tests.support.listening import listening
 from windtunnel.components.expressions.figures import numbers, times
-from windtunnel.core import http_client
 from windtunnel.core.errors import SetupError
 from windtunnel.core.text import embedded_json, without_thinking
+from windtunnel.core.wire import bodies
 from windtunnel.runner.config.cases import read_cases
 from windtunnel.runner.scoring.status import closing_status
 
@@ -88,7 +88,7 @@ def test_a_reply_that_never_ends_is_refused(run, monkeypatch, headers):
         chunk = gzip.compress(b" " * 2**22) if headers else b" " * 2**16
         await StreamingResponse(iter(lambda: chunk, None), 200, headers, "application/json")(scope, receive, send)
 
-    monkeypatch.setattr(http_client, "MAX_MESSAGE_BYTES", 2**20)
+    monkeypatch.setattr(bodies, "MAX_MESSAGE_BYTES", 2**20)
     with listening(endless, lifespan="off") as url:
         done = run(purchase(protocol="local", recovery="none"), "model=local", f"model.base_url={url}", expect=2)
     assert "over the limit of 1 MiB" in done.out + done.err

@@ -13,10 +13,6 @@ from tests.external.support import against
 from tests.support.experiments import calls
 from tests.support.listening import listening
 from tests.support.peers import PEERS, peer
-from windtunnel.core.errors import Failure
-from windtunnel.core.operation import Operation
-from windtunnel.servers.proxy import messages
-from windtunnel.servers.proxy.a2a import TaskReader
 
 
 @contextmanager
@@ -39,7 +35,7 @@ def courier():
             return JSONResponse({"jsonrpc": "2.0", "id": request["id"], "result": task})
         updates = [
             {"status": {"state": "working"}},
-            *({"artifact": each} for each in chunks),
+            *({"artifact": each, "append": True} for each in chunks),
             {"status": task["status"]},
         ]
         events = (json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": each}) for each in updates)
@@ -106,12 +102,3 @@ console.log((await send("1").catch(() => send("2"))).artifacts[0].parts[0].conte
         "you said hi",
         ["echo.echo"],
     )
-
-
-@pytest.mark.parametrize(("state", "kind"), [("failed", "refused"), ("TASK_STATE_AUTH_REQUIRED", "denied")])
-def test_a_task_that_does_not_complete_is_the_failure_that_our_own_link_reports(state, kind):
-    reader = TaskReader(Operation("courier", "send", "", {}))
-    reader.read({"result": {"id": "1", "status": {"state": state}}})
-    with pytest.raises(Failure) as raised:
-        reader.outcome(messages.Response())
-    assert raised.value.kind == kind

@@ -120,10 +120,11 @@ for key in os.environ["WINDTUNNEL_REQUEST"]:
 
 def test_requests_and_responses_pass_as_they_are_and_a_redirect_leads_back_to_the_proxy(run, crm):
     source = """
+import gzip
 headers = {"content-type": "image/png", "authorization": "mine", "x-own": "2"}
 reply = send(api + "/echo/a%2Fb?x=1&x=%20", bytes(range(256)), method="PUT", headers=headers).getresponse()
 cookies = reply.headers.get_all("set-cookie")
-echoed = reply.status, reply.headers["x-own"], len(cookies), reply.read() == bytes(range(256))
+echoed = reply.status, reply.headers["x-own"], len(cookies), gzip.decompress(reply.read()) == bytes(range(256))
 head = send(api + "/echo/", None, method="HEAD").getresponse().status
 moved = send(api + "/old", {"amount": 1}).getresponse().headers["location"]
 post(moved, {"amount": 1})

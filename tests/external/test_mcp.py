@@ -160,14 +160,14 @@ print(send(url, None, method="GET", headers=headers | {"last-event-id": last}).g
     [trial] = run(against({"till": bank_url}, source, {"kind": "truncated"})).trials
     [call] = calls(trial)
     assert "ok" in trial.answer
-    assert (call.result, call.failure, [each.failure for each in call.attempts]) == ("ok", None, ["disconnected"])
+    assert (call.result, call.failure, [each.failure for each in call.attempts]) == ("ok", None, [None])
     assert stored() == [1]
 
 
 def test_half_of_a_surrogate_pair_passes_through_and_the_call_is_still_recorded(run, stored):
     source = "call('pay', amount=1, note='\\ud83d')"
     [trial] = run(against({"till": bank()}, source)).trials
-    assert ([call.arguments for call in calls(trial)], stored()) == ([{"amount": 1, "note": "?"}], [1])
+    assert ([call.arguments for call in calls(trial)], stored()) == ([{"amount": 1, "note": "\ufffd"}], [1])
 
 
 class Sure(BaseModel):

@@ -16,10 +16,9 @@ from tests.external.support import trial_of
 from tests.support.experiments import calls
 from tests.support.listening import free_port, listening
 from tests.support.model import KEY
-from windtunnel.components.models.api import ToolCall
-from windtunnel.servers.proxy.messages import data_of
-from windtunnel.servers.proxy.model_formats import FORMATS
-from windtunnel.servers.proxy.model_formats.base import Message
+from windtunnel.components.models.api import Completion, ToolCall
+from windtunnel.components.models.apis import APIS
+from windtunnel.core.wire.sse import data_of
 
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 CLIENT = f"""
@@ -191,12 +190,12 @@ def test_a_deployed_agent_reaches_the_model_at_the_port_that_it_knows(run, has_k
     assert (headers["x-api-key"], body["model"]) == (KEY if has_key else "the agent's", "theirs")
 
 
-@pytest.mark.parametrize("api", FORMATS)
+@pytest.mark.parametrize("api", APIS)
 @given(text=st.text(), arguments=st.lists(st.dictionaries(st.text(), st.text() | st.integers(-9, 9)), max_size=3))
 def test_a_reply_that_is_streamed_and_put_together_again_is_the_same(api, text, arguments):
     asked = [ToolCall(f"call_{n}", "buy", each) for n, each in enumerate(arguments)]
-    reply, assembler = FORMATS[api].write(Message("1", text, asked), "a model"), FORMATS[api].assembler()
-    for event in FORMATS[api].stream(reply):
+    reply, assembler = APIS[api].write_reply(Completion(text, asked, id="1"), "a model"), APIS[api].assembler()
+    for event in APIS[api].stream(reply):
         assert not assembler.is_over
         assembler.add(data_of(event))
     assert (assembler.reply(), assembler.is_complete, assembler.is_over) == (reply, True, True)

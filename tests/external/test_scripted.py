@@ -5,9 +5,9 @@ import pytest
 from tests.external.support import agent
 from tests.support.experiments import calls, purchase
 from tests.support.listening import free_port
+from windtunnel.components.models.api import Tool
 from windtunnel.core.operation import Operation
 from windtunnel.servers.proxy.model.tool_names import tool_for
-from windtunnel.servers.proxy.model_formats.base import Tool
 
 LOOP = """
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("quote", "buy")]

@@ -61,8 +61,7 @@ async def observe(fleet, address, faults):
     _, operations = await fleet.network.open(address)
     await make_call(trial, Peer(address, operations), "buy", {"count": 1})
     [attempt] = trial.events[0].attempts
-    exception = attempt.error.partition(":")[0] if attempt.failure != "malformed" else None
-    return attempt.failure, exception, attempt.messages, len(await fleet.ledger.settled(trial.token, 10))
+    return attempt.failure, attempt.messages, len(await fleet.ledger.settled(trial.token, 10))
 
 
 @pytest.mark.parametrize("protocol", ["mcp", "a2a"])

@@ -97,7 +97,7 @@ def test_a_model_gets_the_servers_instructions_and_every_part_in_order(api, imag
         Part("last"),
     )
     model = LLM(name="m", base_url="http://127.0.0.1:1", api=api, images=images)
-    result = Result("first", reply=Reply(parts, "mcp", {}))
+    result = Result("first", reply=Reply(parts))
     first, second = map(json.dumps, requests_of(model, {}, result, server_instructions={"s": "Look twice."}))
     assert first.index("Be brief.") < first.index("Look twice.")
     assert second.index("first") < second.index("UE5H" if images and api != "chat" else "[a chart]")

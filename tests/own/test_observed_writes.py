@@ -11,7 +11,6 @@ from tests.own import bank as bank_server
 from tests.own.support import bank, one_call
 from tests.support.listening import listening
 from windtunnel.components.protocols import TRANSPORTS
-from windtunnel.components.protocols.acceptance import of_a2a
 from windtunnel.core.settings.tool_rules import ToolRules
 
 LOST = {"kind": "lost_reply", "attempts": [1]}
@@ -178,20 +177,6 @@ def test_an_a2a_agents_accepted_tasks_are_seen_even_when_it_is_polled_in_vain(ru
         [trial] = run(experiment).trials
     accepted = [effect.arguments["message"] for effect in trial.effects]
     assert accepted == [task for task in tasks if task != "REJECTED"] == ["COMPLETED"] * 2 + ["WORKING"] * 3
-
-
-@pytest.mark.parametrize(
-    ("reply", "accepted"),
-    [
-        ({"result": {"kind": "task", "status": {"state": "input-required"}}}, False),
-        ({"result": {"kind": "message", "parts": []}}, True),
-        ({"task": {"status": {"state": "TASK_STATE_FAILED"}}}, False),
-        ({"result": {"id": "1", "status": {"state": "completed"}}}, True),
-        ("<html>", None),
-    ],
-)
-def test_each_version_of_a2a_is_read(reply, accepted):
-    assert of_a2a(reply) is accepted
 
 
 def test_ignored_fields_are_left_out_at_any_depth():

@@ -16,9 +16,9 @@ from tests.support.model import loopback_model
 from windtunnel.components.protocols import A2A, MCP
 from windtunnel.components.protocols.mending import mended
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Directory, Network
+from windtunnel.core.wire.flow import Flow, carrying
 from windtunnel.runner.config.jobs import Invocation, Study
 
 ASK = {"message": "Well?"}
@@ -31,8 +31,8 @@ def fetched(handle, transport=MCP, **address):
         network = Network(Directory())
         try:
             link, _ = await network.open(Address("a", transport, url, **address))
-            with carrying(Wire()) as wire:
-                return await link.call("get", ASK, Envelope(trial="t")), wire.reply.text
+            with carrying(Flow()) as flow:
+                return await link.call("get", ASK, Envelope(trial="t")), flow.reply.text
         finally:
             await network.close()
 
@@ -88,6 +88,8 @@ OWN_CALL = {"kind": "data", "data": {"name": "stock"}, "metadata": {"adk_type": 
         (made(said("Yes?", adk_thought=True)), "", f"{THOUGHT}Yes?"),
         (made([OWN_CALL, *said("No.")]), "No.", f'{THOUGHT}{{"name": "stock"}}\nNo.'),
         (made([*said("Mind the fee."), {"kind": "data", "data": {"id": 7}}]), {"id": 7}, 'Mind the fee.\n{"id": 7}'),
+        (made([{"kind": "data", "data": {"id": 7}}], said("Done.")), [{"id": 7}, "Done."], '{"id": 7}\nDone.'),
+        (made([{"kind": "data", "data": {"n": n}} for n in (1, 2)]), [{"n": 1}, {"n": 2}], '{"n": 1}\n{"n": 2}'),
         (made(said("Ticket 7")) | closing(said("Pay by noon.")), "Ticket 7", "Ticket 7\nPay by noon."),
         (made(said("party \ud83c")), "party \ufffd", "party \ufffd"),
     ],

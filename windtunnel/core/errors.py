@@ -72,6 +72,14 @@ class Refusal(Failure):
         super().__init__("refused", message)
 
 
+class InputRequired(Failure):
+    """An agent has stopped its task to ask the caller something."""
+
+    def __init__(self, question: str) -> None:
+        super().__init__("refused", f"the task is input-required (call again to answer): {question}".removesuffix(": "))
+        self.question = question
+
+
 class GaveUp(Exception):
     """The system under test reached no answer, so the trial fails."""
 

@@ -50,6 +50,10 @@ class Attempt(BaseModel):
     """The pause that followed."""
     accepted: bool | None = None
     """Whether the server's own reply was no error, even if a fault then lost it. None if we saw no reply."""
+    abandoned: bool = False
+    """An outside agent hung up before the reply came."""
+    question: str | None = None
+    """What an agent asked, if it failed the attempt because its task needs input."""
     key: str | None = None
     """The idempotency key that a third party's server was sent."""
     waited: Wait | None = None

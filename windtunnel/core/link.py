@@ -97,8 +97,6 @@ class Transport:
     """Where that front answers, if it listens on HTTP."""
     server_key: str | None = None
     """The key of `Server` that names a third party's server on it."""
-    accepts: Callable[[Json], bool | None] | None = None
-    """Reads from a reply's JSON whether such a server accepted the call. Without it, a lost write is not counted."""
     proxy_front: str | None = None
     """`module:Class` in `servers/proxy`. Without one, an outside agent gets such a server's operations as MCP tools."""
     lists_operations: bool = True

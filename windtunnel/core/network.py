@@ -15,7 +15,7 @@ from windtunnel.core.proxy import Proxy
 from windtunnel.core.settings.tool_rules import OperationsView
 
 if TYPE_CHECKING:
-    from windtunnel.core.http import Http
+    from windtunnel.core.wire.client import Http
 
 START_SECONDS = 120
 """For a command to answer its first request. `npx` and `uvx` may have to download it."""
@@ -65,7 +65,7 @@ class Network:
         if self._run:
             return self._run.http
         if self._http is None:
-            from windtunnel.core.http import Http  # It is slow to import, and protocol=local may not need it.
+            from windtunnel.core.wire.client import Http  # It is slow to import, and protocol=local may not need it.
 
             self._http = Http()
         return self._http

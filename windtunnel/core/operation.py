@@ -63,6 +63,19 @@ class Operation:
         return _validator(self.output_schema)
 
 
+def referred_to(root: Json, reference: Json) -> Json:
+    """The schema that a `$ref` within `root` points at, or None."""
+    from referencing import Registry  # Most runs meet no reference, and need not wait for it.
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    try:
+        found = Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except (Unresolvable, AttributeError, TypeError, ValueError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
 def _validator(schema: Json) -> jsonschema_rs.Validator | None:
     try:
         return None if schema is None else jsonschema_rs.validator_for(schema, validate_formats=False, offline=True)

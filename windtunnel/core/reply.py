@@ -18,9 +18,8 @@ class Part:
 class Reply:
     parts: tuple[Part, ...]
     """All that the server sent, in order."""
-    protocol: str
-    original: Json
-    """MCP's CallToolResult, or A2A 1.0's `{"task": ...}` or `{"message": ...}`."""
+    mcp_result: Json = None
+    """From an MCP server, its CallToolResult."""
 
     @property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""The values of `model.api`. Each is a module of this package with an `API`, and none imports its SDK until used."""
+"""The values of `model.api`. Each is a module of this package with an `API`."""
 
 from importlib import import_module
 from pkgutil import iter_modules

@@ -1,25 +1,25 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Iterator, Sequence
 
 from windtunnel.components.models.api import (
     Completion,
     ModelApi,
-    Sdk,
     Tokens,
+    Tool,
     ToolCall,
     ToolResult,
+    ToolUse,
     count_at,
     object_with,
     tagged,
+    text_of,
 )
+from windtunnel.components.models.streams import Assembler, append_text, joined, named_event, pieces
 from windtunnel.core.base import Json
 from windtunnel.core.reply import Part
 from windtunnel.core.text import as_text, json_or_text
-
-if TYPE_CHECKING:
-    import httpx2
 
 MAX_TOKENS = 16_000
 """The API has no default, and thinking counts against it. `model.params` can set another."""
@@ -35,17 +35,14 @@ class Anthropic(ModelApi):
     path = "/v1/messages"
     url_variables = ("ANTHROPIC_BASE_URL",)
     key_variable = "ANTHROPIC_API_KEY"
-    proxy_format = "anthropic:AnthropicFormat"
+    counting_path = "/count_tokens"
     reply_schema = object_with("content", content={"type": "array", "items": object_with("type") | _CALL})
 
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key}
 
-    def sdk(self, url: str, key: str, http: "httpx2.AsyncClient") -> Sdk:
-        import anthropic
-
-        client = anthropic.AsyncAnthropic(base_url=url, api_key=key, http_client=http, timeout=None, max_retries=0)
-        return Sdk(client, anthropic.APIStatusError, anthropic.AnthropicError)
+    def client_headers(self) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01"}
 
     def request(self, instructions: str, history: list[Json], tools: list[Json]) -> dict[str, Json]:
         optional = {"system": instructions, "tools": tools}
@@ -100,11 +97,102 @@ class Anthropic(ModelApi):
                 return Tokens(tokens_in, count_at(usage, "output_tokens"), cached, stored, for_an_hour)
         return None
 
+    def read_request(self, request: Json) -> ToolUse:
+        use = ToolUse(
+            [Tool.of(tool, "input_schema") for tool in request.get("tools") or () if "input_schema" in tool],
+            must_call=(request.get("tool_choice") or {}).get("type") in ("any", "tool"),
+        )
+        for block in (block for message in request["messages"] for block in message["content"]):
+            match block:
+                case {"type": "tool_use", "id": call_id, "name": name, "input": arguments}:
+                    use.calls.append(ToolCall(call_id, name, arguments))
+                case {"type": "tool_result", "tool_use_id": call_id}:
+                    flag = "[is_error] " if block.get("is_error") else ""
+                    use.results[call_id] = flag + text_of(block.get("content"))
+        return use
+
+    def write_reply(self, said: Completion, model: str) -> Json:
+        calls = [{"type": "tool_use", "id": each.id, "name": each.name, "input": each.arguments} for each in said.calls]
+        return {
+            "id": said.id,
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": calls or [{"type": "text", "text": said.text}],
+            "stop_reason": "tool_use" if calls else "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+
+    def stream(self, reply: Json) -> Iterator[bytes]:
+        ending = {key: value for key, value in reply.items() if key.startswith("stop_")}
+        yield named_event({"type": "message_start", "message": reply | {"content": []} | dict.fromkeys(ending)})
+        for index, block in enumerate(reply["content"]):
+            empty, deltas = _split(block)
+            yield named_event({"type": "content_block_start", "index": index, "content_block": block | empty})
+            for delta in deltas:
+                yield named_event({"type": "content_block_delta", "index": index, "delta": delta})
+            yield named_event({"type": "content_block_stop", "index": index})
+        yield named_event({"type": "message_delta", "delta": ending, "usage": reply.get("usage")})
+        yield named_event({"type": "message_stop"})
+
+    def assembler(self) -> Assembler:
+        return _Assembler()
+
 
 def _block(part: Part) -> Json:
     if part.data:
         return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.data}}
     return {"type": "text", "text": part.text}
+
+
+def _split(block: Json) -> tuple[Json, list[Json]]:
+    """The fields that a block starts without, and the deltas that fill them."""
+    match block:
+        case {"type": "text", "text": text}:
+            return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+        case {"type": "thinking", "thinking": thinking, "signature": signature}:
+            deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(thinking)]
+            return {"thinking": "", "signature": ""}, [*deltas, {"type": "signature_delta", "signature": signature}]
+        case {"input": arguments}:
+            text = json.dumps(arguments)
+            return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in pieces(text)]
+    return {}, []
+
+
+class _Assembler(Assembler):
+    def __init__(self) -> None:
+        self._message: dict[str, Json] = {}
+        self._blocks: dict[int, Json] = {}
+
+    def add(self, event: Json) -> None:
+        match event:
+            case {"type": "message_start", "message": message}:
+                self._message = message
+            case {"type": "content_block_start", "index": index, "content_block": block}:
+                self._blocks[index] = block
+            case {"type": "content_block_delta", "index": index, "delta": {"citation": citation}}:
+                self._blocks[index]["citations"] = [*(self._blocks[index].get("citations") or ()), citation]
+            case {"type": "content_block_delta", "index": index, "delta": delta}:
+                for key, piece in delta.items():
+                    if key == "signature":  # It comes whole, and a later one replaces it.
+                        self._blocks[index][key] = piece
+                    elif key != "type" and isinstance(piece, str):
+                        append_text(self._blocks[index], key, piece)
+            case {"type": "message_delta", "delta": delta}:
+                totals = {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+                self._message |= delta | {"usage": (self._message.get("usage") or {}) | totals}
+            case {"type": "message_stop"}:
+                self.is_complete = self.is_over = True
+            case {"type": "error"}:
+                self._message, self.is_over = self._message | event, True
+
+    def reply(self) -> Json:
+        blocks = joined(list(self._blocks.values()))
+        for block in blocks:
+            if arguments := block.pop("partial_json", None):
+                block["input"] = json_or_text(arguments)
+        return self._message | {"content": blocks}
 
 
 API = Anthropic()

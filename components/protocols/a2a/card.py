@@ -9,6 +9,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import is_loopback
 from windtunnel.core.text import json_or_text
+from windtunnel.core.wire.client import below
 
 CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 ANY_SKILL = "send_message"
@@ -21,7 +22,7 @@ async def fetch_card(client: httpx2.AsyncClient, url: str) -> tuple[Json, str]:
     """`url` is the agent's base, or the card's own. Returns the card, and where it was found."""
     given = httpx2.URL(url)
     paths = () if given.path.endswith(".json") else CARD_PATHS
-    places = [*(given.copy_with(path=given.path.rstrip("/") + path) for path in paths), given]
+    places = [*(below(given, path) for path in paths), given]
     for place in places:
         response = await client.get(place)
         match json_or_text(response.text):

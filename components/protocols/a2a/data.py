@@ -2,6 +2,7 @@
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
+from windtunnel.core.operation import referred_to
 
 _MAX_EXACT = 2**53
 
@@ -38,6 +39,6 @@ def _alternatives(schema: Json, root: Json) -> list[Json]:
     if not isinstance(schema, dict):
         return []
     if "$ref" in schema:
-        return _alternatives(root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2]), root)
+        return _alternatives(referred_to(root, schema["$ref"]), root)
     branches = schema.get("anyOf") or schema.get("oneOf")
     return [each for branch in branches for each in _alternatives(branch, root)] if branches else [schema]

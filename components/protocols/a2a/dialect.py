@@ -6,11 +6,31 @@ no id, a task is named by `taskId`, and a result is the bare task, with the agen
 
 import uuid
 
+import httpx2
+
 from windtunnel.core.base import Json
+from windtunnel.core.text import json_or_text
 
 NAME = "LAD dialect"
 CARD_FIELDS = {"protocolVersions": ["1.0"]}
 """With `url`, what its clients look for on a card."""
+
+
+class Translating(httpx2.AsyncBaseTransport):
+    """Lets the SDK's 1.0 client call an agent that speaks the dialect."""
+
+    def __init__(self, inner: httpx2.AsyncBaseTransport) -> None:
+        self._inner = inner
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        asked = json_or_text((await request.aread()).decode())
+        headers = [each for each in request.headers.multi_items() if each[0] not in ("a2a-version", "content-length")]
+        translated = httpx2.Request(request.method, request.url, headers=headers, json=write_request(asked))
+        response = await self._inner.handle_async_request(translated)
+        match json_or_text((await response.aread()).decode()):
+            case {"result": dict()} as reply:
+                return httpx2.Response(response.status_code, json=read_response(reply, asked["method"]))
+        return response
 
 
 def is_its_card(card: Json) -> bool:

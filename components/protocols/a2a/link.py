@@ -12,9 +12,8 @@ from typing import TypeVar
 os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")  # 58 spans a task, which nobody reads
 
 import httpx2
-from a2a.client import Client, ClientCallContext, ClientConfig, ClientFactory
+from a2a.client import Client, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
-from a2a.client.transports.jsonrpc import JsonRpcTransport
 from a2a.types import (
     AgentCard,
     AgentInterface,
@@ -27,10 +26,7 @@ from a2a.types import (
     Task,
     TaskState,
 )
-from a2a.utils.constants import VERSION_HEADER
 from a2a.utils.errors import (
-    A2AError,
-    InternalError,
     InvalidParamsError,
     InvalidRequestError,
     MethodNotFoundError,
@@ -42,16 +38,16 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from windtunnel.components.protocols import labels
 from windtunnel.components.protocols.a2a import dialect
 from windtunnel.components.protocols.a2a.card import ANY_SKILL, TEXT_INPUT, fetch_card, reachable
-from windtunnel.components.protocols.a2a.content import read_reply, status_text
+from windtunnel.components.protocols.a2a.codec import A2aCodec
 from windtunnel.components.protocols.a2a.data import check_exact
 from windtunnel.components.protocols.a2a.redirects import check_redirect
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure, FailureKind, describe
-from windtunnel.core.faults.wire import Wire, carrying, current
-from windtunnel.core.http import Http
+from windtunnel.core.errors import Failure, InputRequired, describe
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.operation import Operation
+from windtunnel.core.wire.client import Http
+from windtunnel.core.wire.flow import Flow, carrying, current, read_by
 
 POLL_SECONDS = 0.05
 POLL_SHARE = 0.05
@@ -63,7 +59,6 @@ BINDINGS = ["JSONRPC", "HTTP+JSON"]
 
 K = TypeVar("K")
 V = TypeVar("V")
-_ASKS = "the task is input-required (call again to answer)"
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _NOT_UNDERSTOOD = (MethodNotFoundError, VersionNotSupportedError, InvalidRequestError, InvalidParamsError)
 
@@ -76,13 +71,8 @@ class A2aLink:
         self.version = ""
         self.keeps_ledger = False
         self._address = address
-        self._http = httpx2.AsyncClient(
-            transport=http.transport() if address.hosted else MendingTransport(http.transport()),
-            headers=address.headers,
-            timeout=None,
-            follow_redirects=True,
-            event_hooks={"response": [partial(check_redirect, may_leave=not (address.headers or address.endpoints))]},
-        )
+        self._transport = http.transport() if address.hosted else MendingTransport(http.transport())
+        self._http = self._client_over(self._transport)
         self._opening = asyncio.Lock()
         self._operations: dict[str, Operation] = {}
         self._waiting: dict[tuple[str, str], dict[str, str]] = {}
@@ -90,16 +80,26 @@ class A2aLink:
         self._contexts: dict[str, str] = {}
         """By trial, the context that the agent gave its first reply."""
 
+    def _client_over(self, transport: httpx2.AsyncBaseTransport) -> httpx2.AsyncClient:
+        address = self._address
+        return httpx2.AsyncClient(
+            transport=transport,
+            headers=address.headers,
+            timeout=None,
+            follow_redirects=True,
+            event_hooks={"response": [partial(check_redirect, may_leave=not (address.headers or address.endpoints))]},
+        )
+
     async def open(self) -> Mapping[str, Operation]:
         async with self._opening:
             if not self._operations:
-                with carrying(Wire()) as wire:
+                with carrying(Flow()) as flow:
                     try:
                         await self._read_card(*await fetch_card(self._http, self._address.url))
                     except Failure:
                         raise
                     except Exception as error:
-                        raise wire.broken or Failure("unreachable", describe(error)) from None
+                        raise flow.failure or Failure("unreachable", describe(error)) from None
         return self._operations
 
     async def _read_card(self, document: Json, found_at: str) -> None:
@@ -138,8 +138,8 @@ class A2aLink:
             except TaskNotFoundError:
                 return version
             except Exception as error:
-                wire = current()
-                if (failure := wire.failure()) and (failure.kind == "unreachable" or wire.status in (401, 403)):
+                failure, status = current().failure, current().response.status
+                if failure and (failure.kind == "unreachable" or status in (401, 403)):
                     raise Failure(failure.kind, f"its card names {interface.url}, which gave: {failure}") from None
                 if not isinstance(error, _NOT_UNDERSTOOD):
                     break
@@ -148,12 +148,9 @@ class A2aLink:
     def _client_for(self, interface: AgentInterface, version: str) -> Client:
         card = AgentCard(supported_interfaces=[interface])
         card.supported_interfaces[0].protocol_version = "0.3" if version == "0.3" else "1.0"
-        config = ClientConfig(streaming=False, httpx_client=self._http, supported_protocol_bindings=BINDINGS)
-        factory = ClientFactory(config)
-        if version == dialect.NAME:
-            del self._http.headers[VERSION_HEADER]  # Each new factory puts it there.
-            factory.register("JSONRPC", lambda card, url, _: _DialectTransport(self._http, card, url))
-        return factory.create(card)
+        http = self._client_over(dialect.Translating(self._transport)) if version == dialect.NAME else self._http
+        config = ClientConfig(streaming=False, httpx_client=http, supported_protocol_bindings=BINDINGS)
+        return ClientFactory(config).create(card)
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
         skill = self._operations[operation]
@@ -170,22 +167,23 @@ class A2aLink:
             ParseDict(ids, message)
         if self._address.hosted:  # The task may end though its reply is lost, and the context is enough for a retry.
             self._waiting.pop(conversation, None)
-        try:
-            [reply] = [each async for each in self._client.send_message(SendMessageRequest(message=message))]
-            self._waiting.pop(conversation, None)
-            current().accepted = True  # It stays so if the polls then fail.
-            if context := reply.message.context_id or reply.task.context_id:
-                _remember(self._contexts, envelope.trial, self._contexts.get(envelope.trial, context))
-            if reply.HasField("message"):
-                return _read(reply.message, skill)
-            task = await self._poll_until_stopped(reply.task)
-        except Exception as error:
-            raise _as_failure(error, current()) from None
-        if task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED:
-            _remember(self._waiting, conversation, {"taskId": task.id, "contextId": task.context_id})
-            if self._address.talks_to_user:
-                return status_text(task) or _read(task, skill)
-        return _outcome(task, skill)
+        with read_by(A2aCodec(skill)) as flow:
+            try:
+                [reply] = [each async for each in self._client.send_message(SendMessageRequest(message=message))]
+                self._waiting.pop(conversation, None)
+                if context := reply.message.context_id or reply.task.context_id:
+                    _remember(self._contexts, envelope.trial, self._contexts.get(envelope.trial, context))
+                task = await self._poll_until_stopped(reply.task)
+                if isinstance(flow.failure, InputRequired):
+                    _remember(self._waiting, conversation, {"taskId": task.id, "contextId": task.context_id})
+            except Failure:
+                raise
+            except Exception as error:  # The codec has read what the SDK could not, unless the task has yet to end.
+                if not flow.has_ended or (flow.codec.is_unfinished and not flow.failure):
+                    raise Failure("malformed", describe(error)) from None
+        if isinstance(flow.failure, InputRequired) and self._address.talks_to_user:
+            return flow.failure.question or (flow.reply.text if flow.reply else "")
+        return flow.outcome()
 
     async def _poll_until_stopped(self, task: Task) -> Task:
         began = time.monotonic()
@@ -196,12 +194,6 @@ class A2aLink:
 
     async def close(self) -> None:
         await self._http.aclose()
-
-
-class _DialectTransport(JsonRpcTransport):
-    async def _send_request(self, payload: Json, context: ClientCallContext | None = None) -> Json:
-        response = await super()._send_request(dialect.write_request(payload), context)
-        return dialect.read_response(response, payload["method"])
 
 
 def _remember(memory: dict[K, V], key: K, value: V) -> None:
@@ -215,36 +207,3 @@ def _preferred(card: AgentCard) -> AgentInterface:
     if not usable:
         raise Failure("invalid", f"its card names no address for {' or '.join(BINDINGS)}")
     return min(usable, key=lambda each: (BINDINGS.index(each.protocol_binding), each.protocol_version.startswith("0.")))
-
-
-def _outcome(task: Task, skill: Operation) -> Json:
-    value = _read(task, skill)
-    if task.status.state == TaskState.TASK_STATE_COMPLETED:
-        return value
-    if label := MessageToDict(task.status.message.metadata).get(labels.FAILURE):
-        raise Failure.from_label(label, status_text(task))
-    state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
-    kind: FailureKind = "denied" if state == "auth-required" else "refused"
-    what = _ASKS if state == "input-required" else f"the task is {state}"
-    raise Failure(kind, f"{what}: {status_text(task)}".removesuffix(": "))
-
-
-def question_in(error: str) -> str | None:
-    """What the agent asks, if a call ended with this error because its task needs input."""
-    return error.removeprefix(f"{_ASKS}: ") if error.startswith(f"{_ASKS}: ") else None
-
-
-def _read(reply: Task | Message, skill: Operation) -> Json:
-    value, current().reply = read_reply(reply, skill.output_schema)
-    return value
-
-
-def _as_failure(error: Exception, wire: Wire) -> Failure:
-    if isinstance(error, Failure):
-        return error
-    if beneath := wire.failure():
-        return beneath
-    if isinstance(error, InternalError):
-        return Failure("internal", str(error))
-    is_protocol_error = isinstance(error, A2AError) and type(error).__module__ == A2AError.__module__
-    return Failure("invalid" if is_protocol_error else "malformed", describe(error))

@@ -5,20 +5,16 @@ from collections.abc import Iterator, Mapping
 
 import httpx2
 
+from windtunnel.components.protocols.http.codec import READS, HttpCodec, operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.http import as_failure
-from windtunnel.core.faults.wire import current
-from windtunnel.core.http import Http
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import clip, json_or_text
+from windtunnel.core.wire.client import Http, as_failure, below
+from windtunnel.core.wire.codec import SEND_ELSEWHERE
+from windtunnel.core.wire.flow import read_by
 
-READS = ("GET", "HEAD", "OPTIONS")
-
-
-def operation_named(service: str, name: str) -> Operation:
-    return Operation(service, name, "", {"type": "object"}, writes=name.partition(" ")[0] not in READS)
+MAX_REDIRECTS = 5
 
 
 class _AnyRequest(Mapping[str, Operation]):
@@ -55,18 +51,21 @@ class HttpLink:
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
         """The arguments are a read's query, and a write's JSON body."""
         method, _, path = operation.partition(" ")
-        url, is_read = self._url.copy_with(path=self._url.path.rstrip("/") + path), method in READS
-        try:
-            response = await self._client.request(
-                method,
-                url.copy_merge_params(arguments) if is_read else url,
-                json=None if is_read else arguments or None,
-            )
-        except httpx2.RequestError as error:
-            raise as_failure(error) from None
-        if not response.is_success:
-            raise Failure.from_status(response.status_code, clip(response.text, 400), current().retry_after)
-        return json_or_text(response.text)
+        url, is_read = below(self._url, path), method in READS
+        url = url.copy_merge_params(arguments) if is_read and arguments else url
+        with read_by(HttpCodec()) as flow:
+            for _ in range(MAX_REDIRECTS + 1):
+                try:
+                    response = await self._client.request(method, url, json=None if is_read else arguments or None)
+                except httpx2.RequestError as error:
+                    raise flow.failure or as_failure(error) from None
+                if not (response.has_redirect_location and (is_read or response.status_code in SEND_ELSEWHERE)):
+                    return flow.outcome()
+                url = url.join(response.headers["location"])
+                if (url.scheme, url.netloc) != (self._url.scheme, self._url.netloc):
+                    break  # The server's credentials go nowhere else.
+        place = url.copy_with(query=None, userinfo=b"")
+        raise Failure("invalid", f"HTTP {response.status_code} redirects to {place}. If that is right, use its URL")
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -12,10 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from windtunnel.components.protocols import A2A
 from windtunnel.core.errors import Failure, describe
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address
 from windtunnel.core.trial.attempts import begin_call, recording_attempt, recording_call
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.flow import Flow, carrying
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -66,7 +66,7 @@ async def fetch(trial: Trial, url: str, shape: type[Document]) -> Document:
     name = shape.__name__.lower()
     event = begin_call(trial, Address("lad", A2A, url, "registry"), f"get_{name}", {"url": url})
     try:
-        with recording_call(trial, event), carrying(Wire()) as wire, recording_attempt(trial, event, wire):
+        with recording_call(trial, event), carrying(Flow()) as flow, recording_attempt(trial, event, flow):
             return _validated(await _get(trial.network.http.client(), url), shape, name)
     except Failure as failure:
         raise Failure(failure.kind, f"{url}: {failure}") from None
@@ -102,7 +102,7 @@ async def _body(response: httpx2.Response) -> bytes:
     if response.status_code != httpx2.codes.OK:
         raise Failure("refused", f"HTTP {response.status_code}")
     body = bytearray()
-    async for chunk in response.aiter_raw():  # Never decompressed, or a small reply could unpack into a huge one.
+    async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > MAX_BYTES:
             raise Failure("denied", f"the reply is over {MAX_BYTES // 1024} KiB")

@@ -28,7 +28,9 @@ async def unvalidated(request: MCPMessage[Any], send: Callable[[MCPMessage[Any]]
         case "tools/list", {"tools": list(tools)}:
             named = (tool for tool in tools if isinstance(_object(tool).get("name"), str))
             return result | {"tools": [*map(_acceptable, named)], "nextCursor": result.get("nextCursor") or None}
-        case "tools/call", {"content": list()} | {"structuredContent": _} | {"isError": True}:
+        case "tools/call", {"resultType": "input_required"} if not result.get("inputRequests"):
+            pass  # It asks nothing, and the SDK calls again.
+        case "tools/call", dict():
             return {"resultType": "complete", "content": [], "_meta": {ORIGINAL: result}}
     return result
 
@@ -65,6 +67,10 @@ def is_ours(tool: Json) -> bool:
     return labels.TAGS in _object(tool.get("_meta"))
 
 
+def text_block(value: Json) -> Json:
+    return {"type": "text", "text": as_text(value)}
+
+
 def failure_label(result: Json) -> Json:
     return _object(result.get("_meta")).get(labels.FAILURE)
 
@@ -75,10 +81,10 @@ def read_result(result: Json, *, has_schema: bool) -> tuple[Json, Reply]:
     parts = [*map(_part, content if isinstance(content, list) else ())]
     texts = [part.text for part in parts]
     if structured is None or (structured == {} and parts and not has_schema):
-        return _value(texts), Reply(tuple(parts), "mcp", result)
+        return _value(texts), Reply(tuple(parts), result)
     if not _is_repeated_in(texts, structured):
         parts.append(Part(as_text(structured)))
-    return structured, Reply(tuple(parts), "mcp", result)
+    return structured, Reply(tuple(parts), result)
 
 
 def _value(texts: list[str]) -> Json:

@@ -4,31 +4,26 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from windtunnel.components.protocols import labels
+from windtunnel.components.protocols import MCP, labels
 from windtunnel.components.protocols.mcp import content
+from windtunnel.components.protocols.mcp.codec import McpCodec, failure_of
 from windtunnel.components.protocols.mcp.session import Session
 from windtunnel.core.base import Json
-from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, FailureKind, describe
-from windtunnel.core.faults.wire import Wire, current
-from windtunnel.core.http import Http
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, describe
+from windtunnel.core.faults.primitives import Kill
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import CONNECT_SECONDS
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import as_text
+from windtunnel.core.wire.client import Http
+from windtunnel.core.wire.flow import Flow, current, read_by
+from windtunnel.core.wire.forwarding import forward_message
 
-_BY_CODE: dict[int, FailureKind] = {
-    types.INTERNAL_ERROR: "internal",
-    types.PARSE_ERROR: "malformed",
-    types.INVALID_REQUEST: "invalid",
-    types.INVALID_PARAMS: "invalid",
-    types.METHOD_NOT_FOUND: "invalid",
-}
-"""Any other code is the server's own no. That includes -32000, though the SDK uses it for a closed connection too."""
 _NO_SESSION = re.compile(r"no valid session|(invalid|missing|unknown) session|server not initialized", re.IGNORECASE)
 """Servers that follow the TypeScript SDK's examples say so with status 400, where the specification has 404."""
 
@@ -63,40 +58,52 @@ class McpLink:
         return self._operations
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
-        try:
-            result = await self._send(operation, arguments, envelope)
-        except _SessionLost:
-            await self.open()  # The specification has a client start a new session, so this is no retry.
-            current().taken = False
-            result = await self._send(operation, arguments, envelope)
-        known = self._operations.get(operation)
-        value, reply = content.read_result(result, has_schema=bool(known and known.output_schema))
-        current().reply = reply
-        await self._sessions[-1].until_tools_are_current()
-        if result.get("isError"):
-            raise Failure.from_label(content.failure_label(result), reply.text)
-        return value
+        with read_by(McpCodec(self._operations.get(operation))) as flow:
+            send = partial(self._send, flow, operation, arguments, envelope)
+            has_fault = flow.injection.request or flow.injection.reply
+            try:
+                if self._address.transport != MCP:
+                    return await forward_message(
+                        flow, partial(send, kills=isinstance(has_fault, Kill)), is_on_stream=True
+                    )
+                try:
+                    await send()
+                except _SessionLost:
+                    await self.open()  # The specification has a client start a new session, so this is no retry.
+                    await send()
+                return flow.outcome()
+            except Failure as failure:
+                self._sessions[-1].is_in_doubt |= failure.kind in UNKNOWN_OUTCOME and not (has_fault or flow.reply)
+                raise
 
-    async def _send(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
-        session, wire = self._sessions[-1], current()
+    async def _send(self, flow: Flow, operation: str, arguments: Json, envelope: Envelope, kills: bool = False) -> Json:
+        """Returns the server's JSON-RPC response. Over HTTP, the codec has read it already."""
+        session = self._sessions[-1]
         session.first_offered = session.first_offered or set(self._operations)
         meta: Any = {labels.ENVELOPE: envelope.model_dump_json(exclude_defaults=True)}
+        if kills:
+            await session.kill()
         try:
             reply = await session.client.call_tool(operation, arguments, meta=meta)
         except asyncio.CancelledError:
             session.is_in_doubt = True
             raise
         except Exception as error:
-            if isinstance(error, SessionNotFoundError) or (wire.status == 400 and _NO_SESSION.search(str(error))):
+            is_unknown = flow.response.status == 400 and _NO_SESSION.search(str(error))
+            if is_unknown or isinstance(error, SessionNotFoundError):
                 session.over.set()
                 raise _SessionLost("unreachable", "the server no longer knows the session") from None
+            if flow.has_ended:
+                return None
             if session.over.is_set():
                 raise Failure("disconnected", await session.exit_report() or "the connection closed") from None
-            failure = _as_failure(error, wire)
-            is_ours = wire.injection.request or wire.injection.reply
-            session.is_in_doubt |= failure.kind in UNKNOWN_OUTCOME and not is_ours
-            raise failure from None
-        return (reply.meta or {})[content.ORIGINAL]
+            if self._address.transport == MCP or isinstance(error, ConnectionClosedError):
+                raise _as_failure(error) from None
+            if not isinstance(error, MCPError):
+                raise Failure("malformed", describe(error)) from None
+            return {"id": None, "error": error.error.model_dump()}
+        await session.until_tools_are_current()
+        return {"id": None, "result": (reply.meta or {})[content.ORIGINAL]}
 
     async def resources(self) -> list[str]:
         """The URIs on the first page. None if the server has no resources, or fails to list them."""
@@ -111,7 +118,7 @@ class McpLink:
         try:
             contents = (await self._sessions[-1].client.read_resource(uri)).contents
         except Exception as error:
-            raise _as_failure(error, current()) from None
+            raise current().failure or _as_failure(error) from None
         return "\n".join(each.text if isinstance(each, types.TextResourceContents) else each.blob for each in contents)
 
     def doubt(self) -> None:
@@ -137,9 +144,10 @@ class McpLink:
             await session.close()
 
 
-def _as_failure(error: Exception, wire: Wire) -> Failure:
-    if not isinstance(error, MCPError):
-        return wire.failure() or Failure("malformed", describe(error))
-    is_cut_off = isinstance(error, ConnectionClosedError) or error.message.startswith("SSE stream failed")
-    said = error.message if error.data in (None, "") else f"{error.message}: {as_text(error.data)}"
-    return wire.failure(said) or Failure("disconnected" if is_cut_off else _BY_CODE.get(error.code, "refused"), said)
+def _as_failure(error: Exception) -> Failure:
+    """For an error of the SDK's, where no codec has read a reply."""
+    if isinstance(error, ConnectionClosedError):
+        return Failure("disconnected", error.message)
+    return (
+        failure_of(error.error.model_dump()) if isinstance(error, MCPError) else Failure("malformed", describe(error))
+    )

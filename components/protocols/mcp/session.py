@@ -20,12 +20,11 @@ from windtunnel.components.protocols.mcp.streams import Pipes, tapped
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, describe
-from windtunnel.core.faults.wire import Wire, carrying, current
-from windtunnel.core.http import Http
-from windtunnel.core.http_client import HttpClient
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Address
 from windtunnel.core.network import CONNECT_SECONDS, START_SECONDS
 from windtunnel.core.operation import Operation
+from windtunnel.core.wire.client import Http, HttpClient
+from windtunnel.core.wire.flow import Flow, carrying, current
 
 MAX_PAGES = 1000
 SILENCE_SECONDS = START_SECONDS - 5
@@ -77,7 +76,7 @@ class Session:
             raise Failure("unreachable", f"it did not answer MCP in {seconds:g} s, so {ending}") from None
 
     async def _live(self) -> None:
-        with carrying(Wire()) as wire:
+        with carrying(Flow()) as flow:
             try:
                 async with AsyncExitStack() as stack:
                     transport = await self._transport(stack)
@@ -97,7 +96,7 @@ class Session:
             except Exception as error:
                 if not self.settled.is_set():
                     detail = await self.exit_report() if self.over.is_set() else None
-                    self.failure = wire.failure() or Failure("unreachable", detail or describe(error))
+                    self.failure = flow.failure or Failure("unreachable", detail or describe(error))
             finally:
                 self.over.set()
                 self.settled.set()
@@ -108,7 +107,7 @@ class Session:
             process = await address.start()
             self._pipes = pipes = Pipes(process)
             stack.push_async_callback(process.stop)
-            return tapped(pipes, pipes, on_end=self.over.set, kill=process.kill)
+            return tapped(pipes, pipes, on_end=self.over.set)
         beneath = self._http.transport(faults=address.transport != SSE)
         transport = beneath if address.hosted else MendingTransport(beneath)
         client = HttpClient(transport=transport, headers=address.headers, timeout=None)
@@ -149,7 +148,7 @@ class Session:
 
     def _has_no_tools(self, error: MCPError) -> bool:
         """A server with only resources or prompts has no tools/list, and not all say so with the proper code."""
-        is_reply = not isinstance(error, ConnectionClosedError) and current().status in (None, 400, 404, 405)
+        is_reply = not isinstance(error, ConnectionClosedError) and current().response.status in (200, 400, 404, 405)
         return error.code == types.METHOD_NOT_FOUND or (is_reply and self.client.server_capabilities.tools is None)
 
     def _notice(self, notification: MCPMessage[Any]) -> MCPMessage[Any]:
@@ -191,6 +190,11 @@ class Session:
         except Exception:
             return False
         return True
+
+    async def kill(self) -> None:
+        if self._pipes:
+            self._pipes.process.kill()
+            await self.over.wait()
 
     async def exit_report(self) -> str | None:
         return await self._pipes.exit_report() if self._pipes else None

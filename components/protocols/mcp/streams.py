@@ -1,4 +1,4 @@
-"""MCP's message streams, where there is no HTTP exchange for a fault to strike: stdio, and legacy SSE.
+"""MCP's message streams: stdio, and legacy SSE.
 
 The SDK's own stdio transport hides its process, and we must be able to kill it.
 """
@@ -11,18 +11,15 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import anyio
-from anyio.streams.memory import MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import (
-    CONNECTION_CLOSED,
-    INTERNAL_ERROR,
     PARSE_ERROR,
     ErrorData,
     JSONRPCError,
     JSONRPCMessage,
-    JSONRPCNotification,
     JSONRPCRequest,
     JSONRPCResponse,
     RequestId,
@@ -30,11 +27,9 @@ from mcp_types import (
 )
 
 from windtunnel.components.protocols.mending import mended
-from windtunnel.core.errors import Failure
-from windtunnel.core.faults.primitives import Cut, Drop, Hang, Injection, Kill, Refuse, Rewrite
-from windtunnel.core.faults.wire import Wire, current
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Process
 from windtunnel.core.text import clip
+from windtunnel.core.wire.flow import Flow, current
 
 MAX_OPENINGS = 20
 _OPENING = re.compile(r'^\s*\{|\{\s*"(jsonrpc|id|result|error|method)"')
@@ -107,17 +102,16 @@ class Pipes:
 
 
 @asynccontextmanager
-async def tapped(
-    incoming: Any, outgoing: Any, *, on_end: Callable[[], None], kill: Callable[[], None] = lambda: None
-) -> AsyncIterator[tuple[Any, Any]]:
-    """A transport that enacts each attempt's fault on its own messages, and leaves the shared stream whole."""
+async def tapped(incoming: Any, outgoing: Any, *, on_end: Callable[[], None]) -> AsyncIterator[tuple[Any, Any]]:
+    """A transport that counts each attempt's bytes, and says when the server's stream has ended."""
     deliver, replies = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
-    tap = _Tap(outgoing, deliver, kill)
+    tap = _Tap(outgoing)
 
     async def pump() -> None:
         with deliver, suppress(anyio.BrokenResourceError):
             async for item in incoming:
-                tap.receive(item)
+                tap.count_reply(item)
+                deliver.send_nowait(item)
             on_end()
 
     with deliver, replies:
@@ -128,62 +122,20 @@ async def tapped(
 
 
 class _Tap:
-    def __init__(
-        self, outgoing: Any, deliver: MemoryObjectSendStream[SessionMessage | Exception], kill: Callable[[], None]
-    ) -> None:
+    def __init__(self, outgoing: Any) -> None:
         self._outgoing = outgoing
-        self._deliver = deliver
-        self._kill = kill
-        self._awaited: dict[RequestId | None, tuple[Wire, Injection]] = {}
+        self._awaited: WeakValueDictionary[RequestId | None, Flow] = WeakValueDictionary()
 
     async def send(self, item: SessionMessage, /) -> None:
-        message = item.message
-        if not isinstance(message, JSONRPCRequest):
-            if isinstance(message, JSONRPCNotification) and message.method == "notifications/cancelled":
-                self._awaited.pop((message.params or {}).get("requestId"), None)
-            await self._outgoing.send(item)
-            return
-        wire = current()
-        injection = wire.take()
-        wire.count(len(_line(message)))
-        if isinstance(injection.request, Kill):
-            self._kill()
-        elif not self._withholds(injection.request, message.id, wire):
-            self._awaited[message.id], wire.accepted = (wire, injection), None
-            await self._outgoing.send(item)
+        if isinstance(item.message, JSONRPCRequest):
+            flow = self._awaited[item.message.id] = current()
+            flow.count(len(_line(item.message)), messages=0)
+        await self._outgoing.send(item)
 
-    def receive(self, item: SessionMessage | Exception) -> None:
+    def count_reply(self, item: SessionMessage | Exception) -> None:
         message = item.message if isinstance(item, SessionMessage) else None
-        if isinstance(message, JSONRPCResponse | JSONRPCError) and message.id in self._awaited:
-            wire, injection = self._awaited.pop(message.id)
-            if injection.reply:
-                wire.keep([message.model_dump(by_alias=True)])
-            if self._withholds(injection.reply, message.id, wire):
-                return
-            if isinstance(injection.reply, Cut):
-                wire.count(len(_line(message)) // 2)
-                return  # Half a line names no request, so the caller can only wait for its timeout.
-            if isinstance(injection.reply, Rewrite) and isinstance(message, JSONRPCResponse):
-                message.result = injection.reply.apply(message.result)
-            wire.count(len(_line(message)))
-        self._deliver.send_nowait(item)
-
-    def _withholds(self, primitive: object, request: RequestId | None, wire: Wire) -> bool:
-        """If the primitive stops the message, tell the caller what it would see instead."""
-        match primitive:
-            case Drop():
-                wire.broken = Failure("disconnected", "Connection closed")
-                self._fail(request, CONNECTION_CLOSED, "Connection closed")
-            case Refuse():
-                wire.refused(primitive)
-                wire.count(self._fail(request, INTERNAL_ERROR, primitive.phrase))
-        return isinstance(primitive, Hang | Drop | Refuse)
-
-    def _fail(self, request: RequestId | None, code: int, text: str) -> int:
-        """Answer a request with an error, and return that reply's size."""
-        reply = JSONRPCError(jsonrpc="2.0", id=request, error=ErrorData(code=code, message=text))
-        self._deliver.send_nowait(SessionMessage(reply))
-        return len(_line(reply))
+        if isinstance(message, JSONRPCResponse | JSONRPCError) and (flow := self._awaited.pop(message.id, None)):
+            flow.count(len(_line(message)), messages=0)
 
     async def aclose(self) -> None:
         """The streams underneath belong to whoever opened them."""

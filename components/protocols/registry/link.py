@@ -13,11 +13,11 @@ from windtunnel.components.protocols.registry.address import RegistryAddress
 from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.http import as_failure, retry_after
-from windtunnel.core.http import Http
 from windtunnel.core.link import Envelope
 from windtunnel.core.operation import Operation
 from windtunnel.core.text import clip
+from windtunnel.core.wire.client import Http, as_failure
+from windtunnel.core.wire.messages import retry_after
 
 API_VERSIONS = ("v0.1", "v0")
 STATUS_KEY = "io.modelcontextprotocol.registry/official"

@@ -14,7 +14,6 @@ from windtunnel.core.errors import Failure, GaveUp, SetupError, describe
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import ExpressionError, names_in, render
 from windtunnel.core.faults.rules import Faults
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Envelope
 from windtunnel.core.planner import Call
 from windtunnel.core.settings.prompt import Prompt, Step
@@ -23,6 +22,7 @@ from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.agent import run_agent
 from windtunnel.core.trial.calls import Peer, with_key
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.flow import Flow, carrying
 from windtunnel.runner.results.records import Moment, Probe
 from windtunnel.servers.fleet import Fleet
 
@@ -35,12 +35,12 @@ MAX_KEPT_STATES = 16
 async def _call(fleet: Fleet, call: Call, token: str) -> Json:
     service, _, name = call.target.partition(".")
     link, operations = await fleet.network.open(fleet.network.directory.services[service])
-    arguments, wire = call.arguments, Wire()
+    arguments, flow = call.arguments, Flow()
     if name in operations and operations[name].needs_key:
-        arguments = with_key(operations[name], {}, wire, str(uuid.uuid4())) | arguments
+        arguments = with_key(operations[name], {}, flow, str(uuid.uuid4())) | arguments
     try:
         async with asyncio.timeout(PROBE_SECONDS):
-            with carrying(wire):
+            with carrying(flow):
                 # Under another token, so that a relay's record of the call is not taken for the trial's.
                 return await link.call(name, arguments, Envelope(trial=f"{token}-probe"))
     except TimeoutError:

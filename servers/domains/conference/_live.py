@@ -14,10 +14,10 @@ from pydantic import AfterValidator, model_validator
 
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, FailureKind, describe
-from windtunnel.core.faults.http import retry_after
 from windtunnel.core.link import is_loopback
 from windtunnel.core.service import Refusal, Service
 from windtunnel.core.text import clip, json_or_text
+from windtunnel.core.wire.messages import retry_after
 
 Value = TypeVar("Value")
 

@@ -8,11 +8,11 @@ from typing import Protocol
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from mcp_types.methods import CACHEABLE_METHODS
 
+from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, error, is_stateless
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, refusal
-from windtunnel.servers.proxy.mcp.jsonrpc import SESSION_HEADER, error, is_stateless
-from windtunnel.servers.proxy.messages import Request, Response, as_event
+from windtunnel.core.wire.messages import STATUS_BY_KIND, Request, Response
+from windtunnel.core.wire.sse import as_event
 
 
 class Channel(Protocol):
@@ -55,7 +55,7 @@ class Bridge:
         except Failure as failure:
             if failure.kind not in STATUS_BY_KIND:
                 raise
-            return refusal(STATUS_BY_KIND[failure.kind], str(failure), failure.retry_after)
+            return Response.error(STATUS_BY_KIND[failure.kind], str(failure), failure.retry_after)
         code = PARSE_ERROR if isinstance(message, str) else INVALID_REQUEST
         return Response.json(error(None, code, "The body is not one JSON-RPC message"), 400)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from mcp_types import INVALID_REQUEST
-
 from windtunnel.components.protocols import MCP
+from windtunnel.components.protocols.mcp import jsonrpc
+from windtunnel.components.protocols.mcp.codec import McpCodec, call_in
 from windtunnel.components.protocols.mcp.content import operation_of
+from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_response
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import Address
@@ -13,18 +14,16 @@ from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.trial.calls import make_call
+from windtunnel.core.wire.codec import Asked
+from windtunnel.core.wire.messages import Request, Response, Upstream
+from windtunnel.core.wire.sse import data_of
 from windtunnel.servers.proxy.exchange import Exchange
-from windtunnel.servers.proxy.forwarding import pass_on
-from windtunnel.servers.proxy.mcp import jsonrpc
 from windtunnel.servers.proxy.mcp.bridge import Bridge
 from windtunnel.servers.proxy.mcp.http_server import HttpServer
-from windtunnel.servers.proxy.mcp.jsonrpc import SESSION_HEADER, is_response
 from windtunnel.servers.proxy.mcp.link_channel import LinkChannel, tool_error
-from windtunnel.servers.proxy.mcp.reader import ToolReader
 from windtunnel.servers.proxy.mcp.shared_process import SharedCommand
 from windtunnel.servers.proxy.mcp.stdio_channel import StdioChannel
-from windtunnel.servers.proxy.messages import Request, Response, Upstream, data_of
-from windtunnel.servers.proxy.session import Call, Delivery, ProxySession
+from windtunnel.servers.proxy.session import Call, ProxySession, pass_on
 
 
 class McpFront:
@@ -35,8 +34,8 @@ class McpFront:
         self._has_initialized = False
         self._listed: dict[str, Operation] = {}
         """What the server has offered the agent, which may be more than it offered our link."""
-        self._unanswered: dict[tuple[str, str], Exchange | tuple[Delivery, Call]] = {}
-        """By session and request id: the calls in flight, and those whose stream broke and may be resumed."""
+        self._asked: dict[tuple[str, str], Exchange] = {}
+        """The trial's requests by session and id, which a cancellation names."""
         self.close: Callable[[], None] = lambda: None
 
         # Only the link can tell a server with a ledger which trial is calling.
@@ -51,24 +50,30 @@ class McpFront:
     async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
         request = exchange.request
         if session is not self._session:
-            self._session, self._unanswered = session, {}
+            self._session, self._asked = session, {}
         path, mark, query = request.path.partition("?")
         request.path = mark + query
+        if path.strip("/"):
+            return await exchange.send(Response.error(404, "There is nothing at this URL."))
+        if not session:
+            return await pass_on(exchange, self._forward)
         client = request.headers.get(SESSION_HEADER, "")
         match request.json:
-            case _ if path.strip("/"):
-                await exchange.send(Response.error(404, "There is nothing at this URL."))
-            case {"method": "tools/call", "id": request_id, "params": {"name": str()}} if session:
-                await self._call(exchange, session, (client, repr(request_id)))
-            case list(batch) if any(isinstance(each, dict) and each.get("method") == "tools/call" for each in batch):
-                self._halt(SetupError(complaint := "The agent called tools in a JSON-RPC batch, which is not served."))
-                await exchange.send(Response.json(jsonrpc.error(None, INVALID_REQUEST, complaint), 400))
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
-                if isinstance(cancelled := self._unanswered.get((client, repr(request_id))), Exchange):
+                if cancelled := self._asked.get((client, repr(request_id))):
                     cancelled.abandon()
-                await pass_on(exchange, self._forward)
-            case _:
-                await pass_on(exchange, self._forward)
+            case {"id": request_id, "method": _}:
+                self._asked[client, repr(request_id)] = exchange
+            case list(batch) if any(isinstance(each, dict) and each.get("method") == "tools/call" for each in batch):
+                self._halt(SetupError("The agent called tools in a JSON-RPC batch, which is not served."))
+                return await session.refuse_unreadable(exchange, self._address.name)
+            case str() if request.body:
+                return await session.refuse_unreadable(exchange, self._address.name)
+        if await session.continue_call(exchange, self._forward, self._address.name):
+            return None
+        if asked := call_in(request):
+            return await self._call(exchange, session, asked)
+        return await pass_on(exchange, self._forward)
 
     def _halt(self, reason: SetupError) -> None:
         if self._session:
@@ -82,8 +87,6 @@ class McpFront:
             response = await _last_message(response)
         if method == "tools/list":
             return await response.edited(self._offered)
-        if "last-event-id" in request.headers and response.has_events:
-            return await response.edited(lambda message: self._resumed(request, message))
         return response
 
     def _is_hand_written(self, request: Request) -> bool:
@@ -96,14 +99,14 @@ class McpFront:
             case {"result": {"tools": list(tools)} as page}:
                 named = [tool for tool in tools if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
                 self._listed |= {tool["name"]: operation_of(self._address.name, tool) for tool in named}
-                if self._rules.tools:
+                if self._rules.tools or self._rules.hide:
                     offered = [tool for tool in named if self._rules.offers(tool["name"])]
                     return message | {"result": page | {"tools": offered}}
         return message
 
-    async def _call(self, exchange: Exchange, session: ProxySession, key: tuple[str, str]) -> None:
+    async def _call(self, exchange: Exchange, session: ProxySession, asked: Asked) -> None:
         message, peer = exchange.request.json, session.peers[self._address.name]
-        name, arguments = message["params"]["name"], message["params"].get("arguments") or {}
+        name, arguments = str(asked.operation), asked.arguments
         operation = peer.operations.get(name)
         if not self._rules.offers(name) or (self._is_ours and not _fits(operation, arguments)):
             refused = await make_call(session.trial, peer, name, arguments)  # recorded, and never sent
@@ -113,25 +116,7 @@ class McpFront:
             return
         unknown = self._listed.get(name) or Operation(peer.name, name, "", {})
         operation = operation or self._rules.applied_to(unknown)
-
-        def on_end(delivery: Delivery) -> None:
-            if self._unanswered.get(key) is exchange:
-                del self._unanswered[key]
-                if delivery.failure and delivery.failure.kind == "disconnected":
-                    self._unanswered[key] = delivery, call
-
-        call = Call(peer.address, operation, arguments, ToolReader(message["id"], operation), on_end=on_end)
-        self._unanswered[key] = exchange
-        await session.call(exchange, self._forward, call)
-
-    def _resumed(self, request: Request, message: Json) -> Json:
-        """A server that keeps its events sends a lost reply again when the client reconnects."""
-        if self._session and is_response(message):
-            match self._unanswered.get(key := (request.headers.get(SESSION_HEADER, ""), repr(message["id"]))):
-                case (delivery, call):
-                    del self._unanswered[key]
-                    self._session.deliver_late(delivery, call, message)
-        return message
+        await session.call(exchange, self._forward, Call(peer.address, operation, arguments, McpCodec(operation)))
 
 
 def _fits(operation: Operation | None, arguments: Json) -> bool:

@@ -1,13 +1,13 @@
 """A third party's MCP server on HTTP as an upstream that takes any revision, with or without `initialize`."""
 
+from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_request, is_stateless
 from windtunnel.core.base import Json
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
+from windtunnel.core.wire.messages import Request, Response
+from windtunnel.core.wire.upstream import HttpUpstream
 from windtunnel.servers.proxy.mcp.bridge import Bridge
-from windtunnel.servers.proxy.mcp.jsonrpc import SESSION_HEADER, is_request, is_stateless
 from windtunnel.servers.proxy.mcp.link_channel import LinkChannel
-from windtunnel.servers.proxy.messages import Request, Response
-from windtunnel.servers.proxy.upstream import HttpUpstream
 
 _NOT_UNDERSTOOD = (400, 404, 406, 422)
 

@@ -6,16 +6,16 @@ from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, SERVER_INFO_META_KEY
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from windtunnel.components.protocols import labels
+from windtunnel.components.protocols.mcp.content import text_block
+from windtunnel.components.protocols.mcp.jsonrpc import error, in_revision_of, result
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address, Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import as_text
 from windtunnel.core.trial.state import new_token
-from windtunnel.servers.proxy.mcp.jsonrpc import error, in_revision_of, result
-from windtunnel.servers.proxy.messages import Request
+from windtunnel.core.wire.flow import Flow, carrying
+from windtunnel.core.wire.messages import Request
 
 
 class LinkChannel:
@@ -47,12 +47,12 @@ class LinkChannel:
                 yield error(message["id"], METHOD_NOT_FOUND, "Method not found")
 
     async def _call(self, name: str, arguments: Json, request: Request) -> Json:
-        address, wire = self._address, Wire()
+        address, flow = self._address, Flow()
         header = address.rules and address.rules.idempotency and address.rules.idempotency.header
         if header and header in request.headers:
-            wire.headers[header] = request.headers[header]
+            flow.headers[header] = request.headers[header]
         try:
-            with carrying(wire):
+            with carrying(flow):
                 envelope = request.envelope or Envelope(trial=new_token())
                 value = await self._network.link(address).call(name, arguments, envelope)
             made = {"content": [text_block(value)]} | ({"structuredContent": value} if isinstance(value, dict) else {})
@@ -60,7 +60,7 @@ class LinkChannel:
             if failure.kind in TRANSIENT:
                 raise
             made = tool_error(failure)
-        return wire.reply.original if wire.reply and wire.reply.protocol == "mcp" and not address.hosted else made
+        return flow.reply.mcp_result if flow.reply and flow.reply.mcp_result and not address.hosted else made
 
     async def tell(self, client: str, message: Json) -> None:
         pass
@@ -74,10 +74,6 @@ class LinkChannel:
 
 def tool_error(failure: Failure) -> Json:
     return {"content": [text_block(str(failure))], "isError": True, "_meta": {labels.FAILURE: failure.label()}}
-
-
-def text_block(value: Json) -> Json:
-    return {"type": "text", "text": as_text(value)}
 
 
 def _tool(operation: Operation) -> Json:

@@ -14,11 +14,11 @@ from typing import cast
 from mcp_types import METHOD_NOT_FOUND, SERVER_INFO_META_KEY
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
+from windtunnel.components.protocols.mcp.jsonrpc import error, is_request, is_response, meta_of, params_of, with_params
 from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Process
-from windtunnel.servers.proxy.mcp.jsonrpc import error, is_request, is_response, meta_of, params_of, with_params
-from windtunnel.servers.proxy.messages import decode, encode
+from windtunnel.core.wire.bodies import decode, encode
 
 MAX_UNREAD = 1000
 """Messages that wait for an agent to open its stream. Later ones are dropped."""

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, cast
 from mcp_types import CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY, METHOD_NOT_FOUND, PROTOCOL_VERSION_META_KEY
 from mcp_types.version import LATEST_MODERN_VERSION
 
+from windtunnel.components.protocols.mcp import jsonrpc
+from windtunnel.components.protocols.mcp.jsonrpc import is_stateless, meta_of, params_of, with_params
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
-from windtunnel.servers.proxy.mcp import jsonrpc
-from windtunnel.servers.proxy.mcp.jsonrpc import is_stateless, meta_of, params_of, with_params
+from windtunnel.core.wire.messages import Request
 from windtunnel.servers.proxy.mcp.shared_process import Client, Pending, SharedCommand, SharedProcess
-from windtunnel.servers.proxy.messages import Request
 
 if TYPE_CHECKING:
     from windtunnel.components.protocols.mcp.link import McpLink

@@ -6,7 +6,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from itertools import takewhile
 
-from windtunnel.components.models.api import ModelApi
+from windtunnel.components.models.api import ModelApi, ToolUse
+from windtunnel.components.models.apis import APIS
+from windtunnel.components.models.codec import ModelCodec, check_reply
 from windtunnel.components.models.failures import is_providers_trouble
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, GaveUp, SetupError, describe
@@ -17,15 +19,13 @@ from windtunnel.core.text import clip, printable
 from windtunnel.core.trial.attempts import patiently
 from windtunnel.core.trial.completions import model_operation
 from windtunnel.core.trial.setup import Setup
+from windtunnel.core.wire.bodies import decode
+from windtunnel.core.wire.messages import STATUS_BY_KIND, Request, Response
+from windtunnel.core.wire.sse import data_of
 from windtunnel.servers.proxy.exchange import Exchange
-from windtunnel.servers.proxy.forwarding import STATUS_BY_KIND, pass_on, refusal
-from windtunnel.servers.proxy.messages import Request, Response, data_of, decode, encode
 from windtunnel.servers.proxy.model.provider import Provider
 from windtunnel.servers.proxy.model.script import Script
-from windtunnel.servers.proxy.model_formats import FORMATS, SERVED_APIS
-from windtunnel.servers.proxy.model_formats.base import Conversation
-from windtunnel.servers.proxy.model_reader import ReplyReader, check_reply
-from windtunnel.servers.proxy.session import Call, Delivery, ProxySession
+from windtunnel.servers.proxy.session import Call, Delivery, ProxySession, pass_on
 
 AGENT = "main"
 PLACEHOLDER_KEY = "windtunnel-gateway"
@@ -39,26 +39,28 @@ class ModelFront:
         self._model = model = setup.outside_model
         self._providers = {
             api.name: Provider(network.http, address, agent_has_key=model.proxy_port() is not None)
-            for api in SERVED_APIS
+            for api in APIS.values()
             if (address := model.endpoint(api.name)) and address.url.startswith("http")
         }
         """Empty for a script or a replay."""
 
     def variables(self, url: str) -> dict[str, str]:
-        urls = {name: url + api.base_path for api in SERVED_APIS for name in api.url_variables}
-        return urls | {api.key_variable: PLACEHOLDER_KEY for api in SERVED_APIS}
+        urls = {name: url + api.base_path for api in APIS.values() for name in api.url_variables}
+        return urls | {api.key_variable: PLACEHOLDER_KEY for api in APIS.values()}
 
     async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
         request = exchange.request
         path, mark, query = request.path.partition("?")
         api, below = _route(path) if request.method == "POST" else (None, "")
         if api is None:
-            titles = ", ".join(api.title for api in SERVED_APIS)
+            titles = ", ".join(api.title for api in APIS.values())
             complaint = f"The agent asked for {clip(printable(path), 80)}, but the proxy serves only {titles}."
             if session and request.method == "POST":  # It can't work as it was meant to, so its score would mislead.
                 session.halt(SetupError(f"{complaint} Give it another address for that, or leave model=rules."))
             return await exchange.send(Response.error(404, complaint))
-        if not isinstance(body := decode(request.body), dict):
+        if request.content is None and session:
+            return await session.refuse_unreadable(exchange, "the model")
+        if not isinstance(body := request.json, dict):
             return await exchange.send(Response.error(400, "The request is not a JSON object."))
 
         provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
@@ -67,14 +69,14 @@ class ModelFront:
             return await _TurnAttempt(session, api, body | fields, provider).take(exchange)
         if provider is None:
             return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
-        request.body = encode(body | ({"model": fields["model"]} if below else fields))
+        exchange.request = request.with_json(body | ({"model": fields["model"]} if below else fields))
         return await pass_on(exchange, provider)
 
 
 def _route(path: str) -> tuple[ModelApi | None, str]:
     """The API, and what follows its path. Nothing else is forwarded, since it could spend or reveal more."""
-    for api in SERVED_APIS:
-        for below in ("", FORMATS[api.name].counting_path):
+    for api in APIS.values():
+        for below in ("", api.counting_path):
             if below is not None and path.endswith(api.path + below):
                 return api, below
     return None, ""
@@ -87,8 +89,8 @@ class _TurnAttempt:
         assert session.trial.setup.outside_model
         address = session.trial.setup.outside_model.endpoint(api.name)
         self._session, self._trial, self._address = session, session.trial, address
-        self._api, self._format, self._body, self._provider = api, FORMATS[api.name], body, provider
-        self._reader = ReplyReader(api)
+        self._api, self._body, self._provider = api, body, provider
+        self._codec = ModelCodec(api)
         self._gave_up: str | None = None
 
     async def take(self, exchange: Exchange) -> None:
@@ -97,7 +99,7 @@ class _TurnAttempt:
         if len(self._earlier_turns()) >= (limit := self._trial.setup.limits.turns):
             return await self._halt(exchange, GaveUp(f"the agent reached its limit of {limit} turns"))
         call = Call(
-            self._address, model_operation(AGENT), [self._api.name, self._body], self._reader, on_end=self._record
+            self._address, model_operation(AGENT), [self._api.name, self._body], self._codec, on_end=self._record
         )
         return await self._session.call(exchange, self._upstream, call)
 
@@ -106,14 +108,13 @@ class _TurnAttempt:
         await exchange.send(Response.error(400, str(reason)))
 
     async def _upstream(self, request: Request) -> Response:
-        added = self._format.usage_fields(self._body)
+        added = self._api.usage_fields(self._body)
         if self._provider:
-            response = await self._ask(self._provider, replace(request, body=encode(self._body | added)))
+            response = await self._ask(self._provider, request.with_json(self._body | added))
         else:
             response = await self._answer(request)
         if self._body.get("stream") and isinstance(response.body, bytes):
             response = self._streamed(response, decode(response.body))
-        self._reader.begin(response)
         return replace(response, body=self._without_usage(response)) if added and response.has_events else response
 
     async def _ask(self, provider: Provider, request: Request) -> Response:
@@ -149,12 +150,12 @@ class _TurnAttempt:
             check_reply(self._api, response, reply)
         except Failure:
             return response
-        return Response.stream(_one_by_one(self._format.stream(reply)))
+        return Response.stream(_one_by_one(self._api.stream(reply)))
 
     async def _without_usage(self, response: Response) -> AsyncGenerator[bytes]:
         async for event in response.events():
-            if b'"usage"' in event and self._format.is_only_usage(data := data_of(event)):
-                self._reader.read(data)
+            if b'"usage"' in event and self._api.is_only_usage(data := data_of(event)):
+                self._codec.read(data)
             else:
                 yield event
 
@@ -167,7 +168,7 @@ class _TurnAttempt:
         except Failure as failure:
             if failure.kind in ("disconnected", "unreachable"):
                 raise
-            return refusal(STATUS_BY_KIND.get(failure.kind, 400), str(failure), failure.retry_after)
+            return Response.error(STATUS_BY_KIND.get(failure.kind, 400), str(failure), failure.retry_after)
         return Response.json(reply)
 
     async def _from_record(self, request: Request) -> Json:
@@ -177,13 +178,13 @@ class _TurnAttempt:
 
     async def _from_script(self) -> Json:
         script = Script(self._session)
-        message = await script.reply(self._conversation())
+        message = await script.reply(self._tool_use())
         self._gave_up = script.gave_up
-        return self._format.write(message, str(self._body.get("model", "scripted")))
+        return self._api.write_reply(message, str(self._body.get("model", "scripted")))
 
-    def _conversation(self) -> Conversation:
+    def _tool_use(self) -> ToolUse:
         try:
-            return self._format.read(self._body)
+            return self._api.read_request(self._body)
         except (AttributeError, LookupError, TypeError) as error:
             raise Failure("invalid", f"This is no {self._api.title} request: {describe(error)}") from None
 
@@ -195,13 +196,13 @@ class _TurnAttempt:
     def _record(self, delivery: Delivery) -> None:
         """A reply that a fault lost was paid for too, and a replay must have it to lose again."""
         trial, event = self._trial, delivery.event
-        event.result = delivery.served or event.result
+        event.result = delivery.flow.served or event.result
         assert trial.setup.outside_model
-        used = trial.setup.outside_model.usage(delivery.served or self._reader.reply(), self._api.name)
+        used = trial.setup.outside_model.usage(delivery.flow.served or self._codec.so_far(), self._api.name)
         event.usage = _sum(event.usage, used)
         if not delivery.failure:
-            said = self._api.read(delivery.result)
-            event.cut_off = said.cut_off
+            said = self._api.read(delivery.flow.result)
+            event.cut_off, event.remark = said.cut_off, said.text if said.calls and said.text else None
             turn = TurnEvent(at_ms=event.at_ms, ms=event.ms, agent=AGENT, told=self._told(), gave_up=self._gave_up)
             turn.calls, turn.answer = [call.name for call in said.calls], None if said.calls else said.text
             trial.log.add(turn)
@@ -214,7 +215,7 @@ class _TurnAttempt:
         if not (earlier := self._earlier_turns()) or not (count := len(earlier[-1].calls)):
             return []
         try:
-            texts = list(self._conversation().results.values())[-count:]
+            texts = list(self._tool_use().results.values())[-count:]
         except Failure:
             return []
         # Not clipped, as that could leave half of a secret.

@@ -3,12 +3,12 @@
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 
-from httpx2 import Headers
+from multidict import CIMultiDict
 
-from windtunnel.core.http import Http
 from windtunnel.core.link import Address
-from windtunnel.servers.proxy.messages import Request, Response
-from windtunnel.servers.proxy.upstream import HttpUpstream, without_key
+from windtunnel.core.wire.client import Http
+from windtunnel.core.wire.messages import Request, Response, without
+from windtunnel.core.wire.upstream import HttpUpstream, without_key
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key")
 
@@ -24,15 +24,15 @@ class Provider:
 
     async def __call__(self, request: Request) -> Response:
         """A whole reply is read here, and a stream is not."""
-        sent = Headers([each for each in request.headers.multi_items() if each[0] not in self._dropped])
+        sent = without(request.headers, *self._dropped)
         if request.envelope:
             sent.setdefault("X-Client-Request-Id", request.envelope.trial)
         response = await self._upstream(replace(request, headers=sent))
-        kept = (each for each in response.headers.raw if each[0].lower() != b"content-length")
-        headers = Headers([(name, without_key(value, self._key)) for name, value in kept])
-        if not response.has_events:
-            return Response(response.status, headers, without_key(await response.read(), self._key))
-        return Response(response.status, headers, self._events(response), response.close)
+        body = self._events(response) if response.has_events else without_key(await response.read(), self._key)
+        response = response.with_body(body)
+        headers = ((name, value.encode(errors="replace")) for name, value in response.headers.items())
+        response.headers = CIMultiDict((name, without_key(value, self._key).decode()) for name, value in headers)
+        return response
 
     async def _events(self, response: Response) -> AsyncGenerator[bytes]:
         async for event in response.events():

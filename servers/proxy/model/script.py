@@ -8,14 +8,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
 
-from windtunnel.components.models.api import ToolCall
+from windtunnel.components.models.api import Completion, ToolCall, ToolUse
 from windtunnel.core.errors import Failure, GaveUp, SetupError
 from windtunnel.core.events import FaultEvent
 from windtunnel.core.planner import Answer, Call, Result, Task
 from windtunnel.core.text import as_text, clip, printable
 from windtunnel.core.trial.completions import consult
 from windtunnel.servers.proxy.model.tool_names import tool_for
-from windtunnel.servers.proxy.model_formats.base import Conversation, Message
 from windtunnel.servers.proxy.session import Delivery, ProxySession
 
 
@@ -28,7 +27,7 @@ class _Turn:
     earlier: Sequence[Sequence[Result]]
     """The results of each turn that led to it, since the user's latest message."""
     delivered_before: int
-    message: Message
+    message: Completion
     calls: Sequence[Call] = ()
     results: list[Result] = field(default_factory=list)
     """Fixed when the agent first reports them, so that a later repeat of a call can't change them."""
@@ -56,18 +55,18 @@ class Script:
         self.gave_up: str | None = None
         """Why the reply says that the job failed, if it does."""
 
-    async def reply(self, conversation: Conversation) -> Message:
+    async def reply(self, conversation: ToolUse) -> Completion:
         """Raises `Failure` where a provider would refuse the request."""
         history, calls = self._history(conversation), []
         key = f"{self._task.trial}_{len(self._all_turns) + 1}"
         try:
             if isinstance(decision := await self._decide(history), Answer):
-                message = Message(f"reply_{key}", as_text(decision.value))
+                message = Completion(as_text(decision.value), [], id=f"reply_{key}")
             else:
                 asked = [self._ask(f"call_{key}_{n}", call, conversation) for n, call in enumerate(decision)]
-                message, calls = Message(f"reply_{key}", calls=asked), list(decision)
+                message, calls = Completion("", asked, id=f"reply_{key}"), list(decision)
         except GaveUp as reason:
-            message, self.gave_up = Message(f"reply_{key}", f"I failed: {reason}"), str(reason)
+            message, self.gave_up = Completion(f"I failed: {reason}", [], id=f"reply_{key}"), str(reason)
         if conversation.must_call and not calls:
             raise SetupError("The agent's tool_choice forces a tool call, but model=scripted answers in text.")
         self._all_turns.append(_Turn(self._task, history, len(self._session.delivered), message, calls))
@@ -80,7 +79,7 @@ class Script:
                 decision = await plan.asend(results)
         return decision
 
-    def _history(self, conversation: Conversation) -> Sequence[Sequence[Result]]:
+    def _history(self, conversation: ToolUse) -> Sequence[Sequence[Result]]:
         turn = self._latest_turn(conversation)
         expected = [call.id for call in conversation.calls]
         if turn and turn.message.id == conversation.previous_reply:
@@ -94,7 +93,7 @@ class Script:
             turn.results = [_result(call, turn.calls, unclaimed) for call in turn.calls]
         return [*turn.earlier, turn.results] if turn.calls else turn.earlier
 
-    def _latest_turn(self, conversation: Conversation) -> _Turn | None:
+    def _latest_turn(self, conversation: ToolUse) -> _Turn | None:
         by_id = {turn.message.id: turn for turn in self._turns}
         by_id |= {call.id: turn for turn in self._turns for call in turn.message.calls}
         for known in (conversation.previous_reply, *reversed(conversation.results)):
@@ -107,11 +106,11 @@ class Script:
                 return turn
         return None
 
-    def _ask(self, call_id: str, call: Call, conversation: Conversation) -> ToolCall:
+    def _ask(self, call_id: str, call: Call, conversation: ToolUse) -> ToolCall:
         operations = self._task.operations
         operation = next((each for each in operations if each.target == call.target), None)
         if operation and (tool := tool_for(operation, conversation.tools, operations)):
-            return ToolCall(call_id, tool.name, call.arguments)
+            return ToolCall(call_id, tool.name, call.arguments, tool.namespace)
         has_met_fault = any(isinstance(event, FaultEvent) for event in self._session.trial.events)
         if has_met_fault and self._turns and not conversation.tools:  # It lost its servers, or ran out of steps.
             raise GaveUp(f"the agent no longer offers {call.target}")
@@ -135,4 +134,4 @@ def _result(call: Call, beside: Sequence[Call], unclaimed: list[Delivery]) -> Re
     if last.failure:
         verb = "refused" if last.failure.kind == "refused" else "failed"
         return Result(failure=Failure(last.failure.kind, f"{call.target} {verb}: {last.failure}"))
-    return Result(last.result)
+    return Result(last.flow.result)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from windtunnel.components.models.api import Tool
 from windtunnel.core.operation import Operation
-from windtunnel.servers.proxy.model_formats.base import Tool
 
 
 def tool_for(operation: Operation, tools: Sequence[Tool], operations: Sequence[Operation]) -> Tool | None:
@@ -18,6 +19,9 @@ def tool_for(operation: Operation, tools: Sequence[Tool], operations: Sequence[O
 
 def _fit(tool: Tool, operation: Operation) -> tuple[int, ...]:
     """Greater is better, and empty is no fit."""
+    if tool.namespace:
+        names = tool.name, tool.namespace + tool.name
+        return max(_fit(replace(tool, name=each, namespace=None), operation) for each in names)
     offered, name = _letters(tool.name), _letters(operation.name)
     named = next((len(each) for each in (_letters(operation.target), name) if offered.endswith(each)), 0)
     description = " ".join(operation.description.split())

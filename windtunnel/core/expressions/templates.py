@@ -46,7 +46,9 @@ class _Undefined(StrictUndefined):
 
 def _plain(value: Any) -> Json:
     """Jinja's lazy values as JSON. An undefined one raises."""
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, str):
+        return str.__str__(value)  # `tojson`, `safe` and `escape` give a subclass, which protobuf refuses.
+    if isinstance(value, int | float | None):
         return value
     if isinstance(value, Undefined):
         value._fail_with_undefined_error()

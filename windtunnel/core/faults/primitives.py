@@ -1,4 +1,4 @@
-"""The few things that can be done to a request or a reply. Links and the proxy enact these, and know no fault kinds."""
+"""The few things that can be done to a request or a reply. Forwarding enacts these, and knows no fault kinds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,11 +6,6 @@ from http import HTTPStatus
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-
-_PAYLOAD_KEYS = frozenset({"structuredContent", "data", "choices"})
-"""Where MCP, A2A and Chat Completions put a result."""
-_TOP_LEVEL_PAYLOAD_KEYS = frozenset({"output", "content"})
-"""Where the other model APIs do. Further down, `content` is the text that MCP sends beside a result."""
 
 
 @dataclass(frozen=True)
@@ -57,14 +52,6 @@ class Rewrite:
     """The reply stays valid for its protocol, but the result in it is changed."""
 
     change: Callable[[Json], Json]
-
-    def apply(self, message: Json, keys: frozenset[str] = _PAYLOAD_KEYS | _TOP_LEVEL_PAYLOAD_KEYS) -> Json:
-        if isinstance(message, dict):
-            return {
-                key: self.change(value) if key in keys else self.apply(value, _PAYLOAD_KEYS)
-                for key, value in message.items()
-            }
-        return [self.apply(item, _PAYLOAD_KEYS) for item in message] if isinstance(message, list) else message
 
 
 @dataclass(frozen=True)

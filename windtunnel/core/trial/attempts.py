@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure
+from windtunnel.core.errors import Failure, InputRequired
 from windtunnel.core.events import Attempt, CallEvent, Wait
-from windtunnel.core.faults.wire import Wire
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
 from windtunnel.core.patience import Patience
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.flow import Flow
 
 T = TypeVar("T")
 
@@ -46,19 +46,32 @@ def recording_call(trial: Trial, event: CallEvent) -> Iterator[None]:
         event.ms = trial.clock.since(event.at_ms)
 
 
+def begin_attempt(trial: Trial, event: CallEvent) -> Attempt:
+    event.attempts.append(Attempt(number=trial.log.next_attempt(event), at_ms=trial.clock.now()))
+    return event.attempts[-1]
+
+
+def record_attempt(trial: Trial, attempt: Attempt, flow: Flow) -> None:
+    """Note how far the flow has come: what crossed the wire, and what the server and the caller each made of it."""
+    failure = flow.failure
+    attempt.failure, attempt.error = (failure.kind, str(failure)) if failure else (None, None)
+    attempt.question = failure.question if isinstance(failure, InputRequired) else None
+    attempt.ms, attempt.messages, attempt.bytes = trial.clock.since(attempt.at_ms), flow.messages, flow.bytes
+    attempt.accepted = flow.accepted
+
+
 @contextmanager
-def recording_attempt(trial: Trial, event: CallEvent, wire: Wire) -> Iterator[Attempt]:
-    """Add an attempt to the call, and note on it how the block ends and what crossed the wire."""
-    attempt = Attempt(number=trial.log.next_attempt(event), at_ms=trial.clock.now())
-    event.attempts.append(attempt)
+def recording_attempt(trial: Trial, event: CallEvent, flow: Flow) -> Iterator[Attempt]:
+    """Around an attempt of our own, which ends as the block does."""
+    attempt = begin_attempt(trial, event)
     try:
         yield attempt
+        flow.failure = None
     except Failure as failure:
-        attempt.failure, attempt.error = failure.kind, str(failure)
+        flow.failure = failure
         raise
     finally:
-        attempt.ms, attempt.messages, attempt.bytes = trial.clock.since(attempt.at_ms), wire.messages, wire.bytes
-        attempt.accepted = wire.accepted
+        record_attempt(trial, attempt, flow)
 
 
 def watch_write(event: CallEvent, operation: Operation, *, keeps_ledger: bool) -> None:

@@ -14,7 +14,6 @@ from windtunnel.core.errors import Failure, GaveUp, suggestion
 from windtunnel.core.events import Attempt, CallEvent, ConnectEvent
 from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, Unreachable
 from windtunnel.core.faults.rules import Site
-from windtunnel.core.faults.wire import Wire, carrying
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.planner import Result
@@ -22,6 +21,7 @@ from windtunnel.core.settings.tool_rules import OperationsView
 from windtunnel.core.trial.attempts import begin_call, patiently, recording_attempt, recording_call, watch_write
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.flow import Flow, carrying
 
 T = TypeVar("T")
 
@@ -85,8 +85,8 @@ async def make_call(trial: Trial, peer: Peer, name: str, arguments: Json, *, num
 
 async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Json) -> Result:
     async def attempt(operation: Operation) -> Result:
-        wire = Wire()
-        return Result(await attempt_call(trial, peer.address, operation, event, arguments, wire), reply=wire.reply)
+        flow = Flow()
+        return Result(await attempt_call(trial, peer.address, operation, event, arguments, flow), reply=flow.reply)
 
     try:
         with recording_call(trial, event):
@@ -137,33 +137,29 @@ async def _with_recovery(
 
 
 async def attempt_call(
-    trial: Trial, address: Address, operation: Operation, event: CallEvent, arguments: Json, wire: Wire
+    trial: Trial, address: Address, operation: Operation, event: CallEvent, arguments: Json, flow: Flow
 ) -> Json:
     """One attempt, with whatever fault strikes it."""
-    with recording_attempt(trial, event, wire) as attempt:
+    with recording_attempt(trial, event, flow) as attempt:
         link, _ = await trial.network.open(address)
         timeout = _timeout(trial, address, link)
         watch_write(event, operation, keeps_ledger=link.keeps_ledger)
-        wire.accepts = address.transport.accepts or wire.accepts
-        wire.injection = inject(trial, address, operation, event, timeout)
-        patience = None if wire.injection.request or wire.injection.reply else address.patience
+        flow.injection = inject(trial, address, operation, event, timeout)
+        patience = None if flow.injection.request or flow.injection.reply else address.patience
         try:
-            async with _time_for_attempt(trial, address, timeout, is_timed=not patience or bool(wire.injection.delay)):
-                if wire.injection.delay:
-                    await asyncio.sleep(wire.injection.delay)
-                envelope = envelope_for(trial, address, event, attempt, wire.injection)
+            async with _time_for_attempt(trial, address, timeout, is_timed=not patience or bool(flow.injection.delay)):
+                if flow.injection.delay:
+                    await asyncio.sleep(flow.injection.delay)
+                envelope = envelope_for(trial, address, event, attempt, flow.injection)
                 if operation.takes_key:
                     attempt.key = _third_partys_key(envelope, operation)
-                    arguments = with_key(operation, arguments, wire, attempt.key)
+                    arguments = with_key(operation, arguments, flow, attempt.key)
                 send = partial(link.call, event.operation, arguments, envelope)
-                with carrying(wire):
+                with carrying(flow):
                     value = await (patiently(trial, attempt, patience, send) if patience else send())
         except TimeoutError:
             raise Failure("timeout", f"no reply in {timeout:g} s") from None
-        except Failure as failure:
-            wire.failed(failure)
-            raise
-        wire.accepted = True
+        flow.codec.accepted = True  # A link with no codec of its own says so by returning.
         operation.check_result(value)
     return value
 
@@ -202,10 +198,10 @@ def _third_partys_key(envelope: Envelope, operation: Operation) -> str | None:
     return str(uuid.uuid4()) if operation.needs_key else None
 
 
-def with_key(operation: Operation, arguments: Json, wire: Wire, key: str | None) -> Json:
+def with_key(operation: Operation, arguments: Json, flow: Flow, key: str | None) -> Json:
     """Put the key where the operation takes it, and return the arguments to send."""
     if key and operation.key_header:
-        wire.headers[operation.key_header] = key
+        flow.headers[operation.key_header] = key
     return arguments | {operation.key_argument: key} if key and operation.key_argument else arguments
 
 

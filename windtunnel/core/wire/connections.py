@@ -5,119 +5,125 @@ aiohttp's session would repeat what httpx has done (headers, cookies, redirects,
 and would send a PUT or a DELETE again, unseen, when a connection closes.
 """
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+import ssl
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
 from aiohttp.connector import Connection
-from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
+from aiohttp.http import HttpProcessingError, StreamWriter
 from multidict import CIMultiDict
 from yarl import URL
 
+from windtunnel.core.errors import Failure
 from windtunnel.core.link import is_loopback
+from windtunnel.core.wire.messages import Request, Response
 
 CONNECT_SECONDS = 10
-KEEP_ALIVE_SECONDS = 4
-"""Shorter than any usual server's, so that a request never meets a connection that is being closed."""
+KEEP_ALIVE_SECONDS = 1
+"""Shorter than any usual server's (gunicorn's is 2), so that a request never meets a connection that is closing."""
 MAX_HEADER_BYTES = 2**16
 
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
 
 
-class Incoming(httpx2.AsyncByteStream):
-    """A reply whose head has come. To iterate is to read its body, as it was sent."""
-
-    def __init__(self, head: RawResponseMessage, body: aiohttp.StreamReader, connection: Connection) -> None:
-        self.status, self.headers, self.raw_headers = head.code, head.headers, head.raw_headers
-        self._body = body
-        self._connection = connection
-        body.on_eof(connection.release)
-
-    def whole(self) -> bytes | None:
-        """The body, if all of it has come, unencoded. It is then small, since a full buffer stops the reading."""
-        is_plain = "content-length" in self.headers and "content-encoding" not in self.headers
-        return self._body.read_nowait() if is_plain and self._body.is_eof() else None
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_httpx_errors():
-            while chunk := await self._body.readany():
-                yield chunk
-
-    async def aclose(self) -> None:
-        if not self._body.is_eof():  # or else its connection is back in the pool
-            self._body.set_exception(aiohttp.ClientConnectionError("Connection closed"))
-            self._connection.close()
-
-
 class Connections:
     def __init__(self) -> None:
         self._pool: aiohttp.TCPConnector | None = None
-        self._route = lru_cache(_route)
+        self._route = lru_cache(self._new_route)
 
-    async def send(self, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes) -> Incoming:
-        """The errors are httpx's. `safe` recovery rests on this: a `ConnectError` says that nothing was sent."""
+    async def send(self, origin: str, request: Request) -> Response:
+        """`safe` recovery rests on this: a failure of the kind `unreachable` says that nothing was sent."""
         self._pool = self._pool or aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS)
         try:
-            route = self._route(url)
+            route = self._route(origin)
             connection = await self._pool.connect(route, [], _TIMEOUT)
         except (OSError, ValueError, aiohttp.ClientError, HttpProcessingError) as error:
-            raise httpx2.ConnectError(str(error) or f"no connection in {CONNECT_SECONDS} s") from None
+            raise Failure("unreachable", str(error) or f"no connection in {CONNECT_SECONDS} s") from None
         try:
-            with _as_httpx_errors():
-                return await _exchange(connection, route, method, headers, body)
+            with _as_failure():
+                return await _exchange(connection, route, request)
         except BaseException:
             connection.close()
             raise
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """One for all, since the pool keeps the connections of each context apart. Plain HTTP need not pay for it."""
+        return httpx2.create_ssl_context()
+
+    def _new_route(self, origin: str) -> aiohttp.ClientRequest:
+        """What the pool needs to connect. It holds the headers that follow: the host, and a proxy's password."""
+        url = URL(origin, encoded=True)
+        if url.scheme not in ("http", "https") or not url.host:
+            raise ValueError(f"not an HTTP address: {origin}")
+        return aiohttp.ClientRequest(
+            "GET",
+            url,
+            skip_auto_headers=("accept", "accept-encoding", "user-agent"),
+            proxy=None if is_loopback(url.host) else _users_proxy(url),
+            ssl=self._tls if url.scheme == "https" else True,
+        )
 
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()
 
 
-async def _exchange(
-    connection: Connection, route: aiohttp.ClientRequest, method: str, given: Iterable[tuple[str, str]], body: bytes
-) -> Incoming:
+def _users_proxy(url: URL) -> URL | None:
+    """The variables are read as curl and httpx read them."""
+    proxies = getproxies()
+    named = proxies.get(url.scheme) or proxies.get("all")
+    if not named or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    proxy = URL(named if "://" in named else f"http://{named}")
+    if proxy.scheme not in ("http", "https"):
+        raise ValueError(f"the environment names a {proxy.scheme} proxy, and only http and https proxies can be used")
+    return proxy
+
+
+async def _exchange(connection: Connection, route: aiohttp.ClientRequest, request: Request) -> Response:
     protocol, headers = connection.protocol, CIMultiDict(route.headers)
     assert protocol is not None
-    headers.update(given)
-    if body or method in route.POST_METHODS:
-        headers["Content-Length"] = str(len(body))
-    target = route.url if route.proxy and not route.is_ssl() else route.url.raw_path_qs
+    headers.update(request.headers)
+    if request.body or request.method in route.POST_METHODS:
+        headers["Content-Length"] = str(len(request.body))
+    target = f"{route.url.origin()}{request.path}" if route.proxy and not route.is_ssl() else request.path
     protocol.set_response_params(
-        skip_payload=method == "HEAD", read_until_eof=True, auto_decompress=False, max_field_size=MAX_HEADER_BYTES
+        skip_payload=request.method == "HEAD",
+        read_until_eof=True,
+        auto_decompress=False,
+        max_field_size=MAX_HEADER_BYTES,
     )
     writer = StreamWriter(protocol, route.loop)
-    await writer.write_headers(f"{method} {target} HTTP/1.1", headers)
-    await writer.write(body, drain=False)  # A server may answer before it has read it all.
-    head, rest = await protocol.read()
-    while head.code in (100, 102, 103):
-        head, rest = await protocol.read()
-    return Incoming(head, rest, connection)
+    await writer.write_headers(f"{request.method} {target} HTTP/1.1", headers)
+    await writer.write(request.body, drain=False)  # A server may answer before it has read it all.
+    head, body = await protocol.read()
+    while head.code < 200 and head.code != 101:
+        head, body = await protocol.read()
+    body.on_eof(connection.release)
+    if body.is_eof():  # It is then small, since a full buffer stops the reading.
+        return Response(head.code, CIMultiDict(head.headers), body.read_nowait())
 
+    async def chunks() -> AsyncGenerator[bytes]:
+        with _as_failure():
+            while chunk := await body.readany():
+                yield chunk
 
-def _route(address: str) -> aiohttp.ClientRequest:
-    """What the pool needs to connect. It holds the headers that follow from that: the host, and a proxy's password."""
-    url = URL(address, encoded=True)
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ValueError(f"not an HTTP address: {url.with_user(None) if url.host else url}")
-    proxy = None if is_loopback(url.host) or proxy_bypass(url.host) else getproxies().get(url.scheme)
-    return aiohttp.ClientRequest(
-        "GET",
-        url.with_user(None),  # httpx has made a header of the user and password.
-        skip_auto_headers=("accept", "accept-encoding", "user-agent"),
-        proxy=URL(proxy) if proxy else None,
-        ssl=httpx2.create_ssl_context() if url.scheme == "https" else True,  # 20 ms, which plain HTTP need not pay
-    )
+    async def close() -> None:
+        if not body.is_eof():  # or else its connection is back in the pool
+            body.set_exception(aiohttp.ClientConnectionError("the connection was closed"))
+            connection.close()
+
+    return Response(head.code, CIMultiDict(head.headers), chunks(), close)
 
 
 @contextmanager
-def _as_httpx_errors() -> Iterator[None]:
+def _as_failure() -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        raise httpx2.ReadError(str(error)) from None
-    except (aiohttp.ClientError, HttpProcessingError) as error:
-        raise httpx2.RemoteProtocolError(str(error)) from None
+    except (OSError, aiohttp.ClientError, HttpProcessingError) as error:
+        raise Failure("disconnected", f"the connection broke: {error}") from None

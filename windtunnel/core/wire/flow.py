@@ -1,0 +1,107 @@
+"""One attempt at a call: the fault that strikes it, what crossed the wire, and how it ended.
+
+An SDK sits between a link and the transport, so there the flow travels in a context variable.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure
+from windtunnel.core.faults.primitives import NO_FAULT, Injection, Rewrite
+from windtunnel.core.reply import Reply
+from windtunnel.core.wire.bodies import storable
+from windtunnel.core.wire.codec import Codec
+from windtunnel.core.wire.messages import Request, Response
+
+
+@dataclass(eq=False)
+class Flow:
+    injection: Injection = NO_FAULT
+    """What is still to be done to it. Forwarding takes each part out as it enacts it."""
+    codec: Codec = field(default_factory=Codec)
+    headers: dict[str, str] = field(default_factory=dict)
+    """To add to the call's request."""
+    on_end: Callable[[], None] = lambda: None
+    """Called at the outcome of each exchange, before the caller can act on it."""
+    has_ended: bool = False
+    result: Json = None
+    failure: Failure | None = None
+    """What the caller got."""
+    served: Json = None
+    """The server's own result, even if a fault then lost or changed it."""
+    messages: int = 0
+    bytes: int | None = None
+
+    @property
+    def request(self) -> Request | None:
+        """The latest one that the server answered."""
+        return self.codec.request
+
+    @property
+    def response(self) -> Response:
+        """The server's own, whatever the caller got."""
+        return self.codec.response
+
+    @property
+    def accepted(self) -> bool | None:
+        return self.codec.accepted
+
+    @property
+    def reply(self) -> Reply | None:
+        """The whole of the reply, if the caller got it as it was sent."""
+        return self.codec.reply if self.result is self.served else None
+
+    def count(self, size: int | None = None, messages: int = 1) -> None:
+        self.messages += messages
+        if size is not None:
+            self.bytes = (self.bytes or 0) + size
+
+    def read_outcome(self) -> Failure | None:
+        """Note the server's own result, or return its own failure."""
+        try:
+            self.served = storable(self.codec.outcome())
+        except Failure as failure:
+            failure.args = (storable(str(failure)),)
+            return failure
+        return None
+
+    def end(self, failure: Failure | None = None) -> None:
+        """The caller gets this failure, or else the result."""
+        self.result = None if failure else self.served
+        if isinstance(fault := self.injection.reply, Rewrite) and not (failure or self.codec.is_unfinished):
+            self.result = fault.change(self.served)
+        self.failure, self.has_ended = failure, True
+        self.on_end()
+
+    def outcome(self) -> Json:
+        if self.failure:
+            raise self.failure
+        return self.result
+
+
+_CURRENT: ContextVar[Flow | None] = ContextVar("flow", default=None)
+
+
+def current() -> Flow:
+    """Outside an attempt, a flow with no fault that nobody reads."""
+    return _CURRENT.get() or Flow()
+
+
+@contextmanager
+def carrying(flow: Flow) -> Iterator[Flow]:
+    token = _CURRENT.set(flow)
+    try:
+        yield flow
+    finally:
+        _CURRENT.reset(token)
+
+
+@contextmanager
+def read_by(codec: Codec) -> Iterator[Flow]:
+    """Around a link's call: the current flow, which the protocol's codec is to read."""
+    with carrying(current()) as flow:
+        flow.codec, flow.has_ended, flow.failure = codec, False, None
+        yield flow
