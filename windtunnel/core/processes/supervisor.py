@@ -139,7 +139,7 @@ class _Supervisor:
         self.folders: list[str] = []
         self.alive, self.watched = socket.socketpair()
         """Every keeper watches one end, so all of them learn when this process closes the other, or is killed."""
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the keepers.
+        signal.signal(signal.SIGCHLD, _reap)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     def run(self) -> None:
@@ -188,6 +188,13 @@ class _Supervisor:
         for descriptor in descriptors:
             os.close(descriptor)
         runner.sendall(b"%d" % keeper.keep([runner, self.watched], term_seconds))
+
+
+def _reap(*_: object) -> None:
+    """To ignore SIGCHLD would do too, but the system would then leave the jobs' CPU time out of the run's."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _run_job(job: bytes, descriptors: Sequence[int], variables: Mapping[str, str]) -> NoReturn:
