@@ -84,9 +84,8 @@ class Uploader:
         if logged := self._saved_run(sweep.summary()):
             self._send_files(logged.info.run_id, sweep, _SWEEP_FILES)
             statuses = {run.summary().status for run in sweep.runs()} - {"complete", "skipped"}
-            status = (
-                "KILLED" if statuses & {"interrupted", "pending", "running"} else "FAILED" if statuses else "FINISHED"
-            )
+            was_stopped = statuses & {"interrupted", "pending", "running"}
+            status = "KILLED" if was_stopped else "FAILED" if statuses else "FINISHED"
             self._terminate(logged.info.run_id, status)
 
     def abandon(self) -> None:

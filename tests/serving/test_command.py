@@ -95,13 +95,15 @@ def _is_gone(process):
 @pytest.mark.slow
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_outlives_the_server(number, status, tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))  # A killed server leaves its ledger there.
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with serving() as served:
         children = psutil.Process(served.process.pid).children(recursive=True)
-        assert len(children) == 4
+        assert len(children) == 1 + 2 * 3  # the supervisor, and each server with its keeper
+        assert any(tmp_path.glob("windtunnel-*/*/ledger.db"))
         served.process.send_signal(number)
         assert served.process.wait(60) == status
         wait_until(lambda: all(map(_is_gone, children)))
+    assert not any(tmp_path.glob("windtunnel-*"))
 
 
 @pytest.mark.slow
