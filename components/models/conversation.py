@@ -7,7 +7,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.text import embedded_json, json_or_text, without_thinking
 
 
-class Conversation:
+class ModelConversation:
     def __init__(self, api: ModelApi, instructions: str, history: Sequence[Json] = ()) -> None:
         self._api = api
         self._instructions = instructions

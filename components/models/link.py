@@ -9,7 +9,7 @@ from windtunnel.components.models.apis import APIS
 from windtunnel.components.models.codec import ModelCodec
 from windtunnel.components.models.failures import ModelFailure, is_context_full
 from windtunnel.core.base import Json
-from windtunnel.core.link import Address, Envelope
+from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.flow import read_by
@@ -20,10 +20,7 @@ from windtunnel.core.wire.upstream import HttpUpstream
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "windtunnel"}
 
 
-class ModelLink:
-    keeps_ledger = False
-    instructions = ""
-
+class ModelLink(Link):
     def __init__(self, address: Address, http: Http) -> None:
         self._api = APIS[address.transport.name]
         [credential] = address.headers.values()

@@ -10,7 +10,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.events import CallEvent, Event
 from windtunnel.core.faults.blame import unstruck_calls
-from windtunnel.core.link import Address, Envelope
+from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 
 
@@ -23,13 +23,11 @@ def playback_address(events: Sequence[Event], token: str, timeout: float) -> Add
 
 
 @dataclass
-class _Playback:
+class _Playback(Link):
     calls: list[CallEvent]
     token: str
     """The recorded trial's. Where a reply repeats it, the replay's own takes its place."""
     version: str = "recorded"
-    keeps_ledger: bool = False
-    instructions: str = ""
 
     async def open(self) -> Mapping[str, Operation]:
         return {}

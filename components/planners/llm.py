@@ -9,7 +9,7 @@ from pydantic import Field
 
 from windtunnel.components.models.api import Completion, ToolCall, ToolResult
 from windtunnel.components.models.apis import APIS
-from windtunnel.components.models.conversation import Conversation
+from windtunnel.components.models.conversation import ModelConversation
 from windtunnel.components.models.failures import is_model_gone
 from windtunnel.components.models.playback import playback_address
 from windtunnel.components.models.prices import Prices, dollars, price_of
@@ -150,7 +150,7 @@ class LLM(Planner, LanguageModel):
         instructions = as_text(render(task.prompt.instructions, task.names()))
         # A copy, so that an exchange that breaks off leaves no call without its result.
         earlier = list(task.memory.get("history", ()))
-        conversation = Conversation(api, task.with_server_instructions(instructions), earlier)
+        conversation = ModelConversation(api, task.with_server_instructions(instructions), earlier)
         inputs = f"\n\n{as_text(dict(task.inputs))}" if task.inputs and not earlier else ""
         conversation.add_user_message(task.request + inputs)
         while True:

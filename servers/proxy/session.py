@@ -161,15 +161,12 @@ class ProxySession:
         is_model = call.address.role == "model"
         shown = None if is_model else storable(call.arguments)
         event = earlier.event if earlier else begin_call(self.trial, call.address, call.operation.name, shown)
-        watch_write(event, call.operation, keeps_ledger=not is_model and self._keeps_ledger(call.address))
+        watch_write(self.trial, call.address, event, call.operation)
         delivery = Delivery(call, event, exchange, Flow(codec=call.codec))
         delivery.flow.on_end = partial(self._record, delivery)
         if not is_model:
             self.delivered.append(delivery)
         return delivery
-
-    def _keeps_ledger(self, address: Address) -> bool:
-        return self.trial.network.link(address).keeps_ledger
 
     async def _forward(self, delivery: Delivery, upstream: Upstream, delay: float = 0) -> None:
         exchange, flow = delivery.exchange, delivery.flow

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.models.endpoint import APIS, reply
 from windtunnel.components.models.apis import APIS as BY_NAME
-from windtunnel.components.models.conversation import Conversation
+from windtunnel.components.models.conversation import ModelConversation
 from windtunnel.components.models.schemas import fitted
 from windtunnel.core.text import embedded_json
 
@@ -17,7 +17,7 @@ MARKUP = st.lists(st.sampled_from(["<think>", "</think>", "```", "```json\n", "{
 
 
 def heard(api, *args):
-    return Conversation(BY_NAME[api], "").add_reply(reply(api, *args))
+    return ModelConversation(BY_NAME[api], "").add_reply(reply(api, *args))
 
 
 @given(MARKUP, st.sampled_from(APIS), st.sampled_from(["{}", "<think>[0]</think>\n{}", "```json\n{}\n```"]))

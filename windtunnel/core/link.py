@@ -55,9 +55,9 @@ class Link(Protocol):
 
     version: str
     """The protocol revision in use, known once the link is open."""
-    keeps_ledger: bool
+    keeps_ledger: bool = False
     """The other end is a Windtunnel service, which can say what it did in a trial."""
-    instructions: str
+    instructions: str = ""
     """What the server tells a model about how to use it."""
 
     async def open(self) -> Mapping[str, Operation]:

@@ -55,4 +55,4 @@ class Proxy(Protocol):
     async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Program: ...
 
     def take_traffic(self) -> Traffic:
-        """Of the latest trial."""
+        """What the proxy saw of the latest trial."""

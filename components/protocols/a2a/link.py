@@ -44,7 +44,7 @@ from windtunnel.components.protocols.a2a.redirects import check_redirect
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, InputRequired, describe
-from windtunnel.core.link import Address, Envelope
+from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.flow import Flow, carrying, current, read_by
@@ -63,13 +63,11 @@ _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _NOT_UNDERSTOOD = (MethodNotFoundError, VersionNotSupportedError, InvalidRequestError, InvalidParamsError)
 
 
-class A2aLink:
-    instructions = ""
+class A2aLink(Link):
     _client: Client
 
     def __init__(self, address: Address, http: Http) -> None:
         self.version = ""
-        self.keeps_ledger = False
         self._address = address
         self._transport = http.transport() if address.hosted else MendingTransport(http.transport())
         self._http = self._client_over(self._transport)

@@ -8,7 +8,7 @@ import httpx2
 from windtunnel.components.protocols.http.codec import READS, HttpCodec, operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.link import Address, Envelope
+from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http, as_failure, below
 from windtunnel.core.wire.codec import SEND_ELSEWHERE
@@ -35,10 +35,8 @@ class _AnyRequest(Mapping[str, Operation]):
         return 0
 
 
-class HttpLink:
+class HttpLink(Link):
     version = "HTTP"
-    keeps_ledger = False
-    instructions = ""
 
     def __init__(self, address: Address, http: Http) -> None:
         self._client = http.client(address.headers)

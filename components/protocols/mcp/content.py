@@ -63,7 +63,7 @@ def operation_of(service: str, tool: Json) -> Operation:
     )
 
 
-def is_ours(tool: Json) -> bool:
+def is_from_windtunnel(tool: Json) -> bool:
     return labels.TAGS in _object(tool.get("_meta"))
 
 

@@ -17,7 +17,7 @@ from windtunnel.components.protocols.mcp.session import Session
 from windtunnel.core.base import Json
 from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, describe
 from windtunnel.core.faults.primitives import Kill
-from windtunnel.core.link import Address, Envelope
+from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.network import CONNECT_SECONDS
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http
@@ -32,11 +32,9 @@ class _SessionLost(Failure):
     """The server turned the call away unread."""
 
 
-class McpLink:
+class McpLink(Link):
     def __init__(self, address: Address, http: Http) -> None:
         self.version = ""
-        self.keeps_ledger = False
-        self.instructions = ""
         self._address = address
         self._http = http
         self._sessions: list[Session] = []
@@ -52,7 +50,7 @@ class McpLink:
         await session.ready()
         if session.failure:
             raise Failure(session.failure.kind, str(session.failure), session.failure.retry_after)
-        self.version, self.keeps_ledger = session.version, session.is_ours
+        self.version, self.keeps_ledger = session.version, session.serves_windtunnel
         # A hosted service's prompt must be the same on every protocol, and only MCP has a place for instructions.
         self.instructions = "" if self._address.hosted else session.instructions
         return self._operations

@@ -44,7 +44,7 @@ class Session:
     def __init__(self, address: Address, http: Http, operations: dict[str, Operation]) -> None:
         self.version = ""
         self.instructions = ""
-        self.is_ours = False
+        self.serves_windtunnel = False
         self.failure: Failure | None = None
         self.first_offered: set[str] = set()
         """The tools that it had when the first call came."""
@@ -140,7 +140,7 @@ class Session:
         if tools == self._tools:
             self._tools_changed.clear()  # or a server that announces a change with each listing would keep us here
         else:
-            self._tools, self.is_ours = tools, any(map(content.is_ours, tools))
+            self._tools, self.serves_windtunnel = tools, any(map(content.is_from_windtunnel, tools))
             self._operations.clear()
             self._operations.update({tool["name"]: content.operation_of(self._address.name, tool) for tool in tools})
         if not self._tools_changed.is_set():

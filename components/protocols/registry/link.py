@@ -13,7 +13,7 @@ from windtunnel.components.protocols.registry.address import RegistryAddress
 from windtunnel.components.retrieval.keywords import relevance
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
-from windtunnel.core.link import Envelope
+from windtunnel.core.link import Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.text import clip
 from windtunnel.core.wire.client import Http, as_failure
@@ -84,10 +84,7 @@ _OPERATIONS = {
 }
 
 
-class OfficialRegistryLink:
-    keeps_ledger = False
-    instructions = ""
-
+class OfficialRegistryLink(Link):
     def __init__(self, address: RegistryAddress, http: Http) -> None:
         self._client = http.client(address.headers)
         self._base = re.sub(r"(/v0(\.1)?(/servers)?)?/*$", "", address.url, count=1)

@@ -39,12 +39,12 @@ class McpFront:
         self.close: Callable[[], None] = lambda: None
 
         # Only the link can tell a server with a ledger which trial is calling.
-        self._is_ours = network.link(address).keeps_ledger
+        self._serves_windtunnel = network.link(address).keeps_ledger
         self._upstream: Upstream = Bridge(LinkChannel(network, address))
-        if isinstance(address.start, SharedCommand) and not self._is_ours:
+        if isinstance(address.start, SharedCommand) and not self._serves_windtunnel:
             channel = StdioChannel(network, address, address.start, self._halt)
             self._upstream, self.close = Bridge(channel), channel.close
-        elif address.transport == MCP and not self._is_ours:
+        elif address.transport == MCP and not self._serves_windtunnel:
             self._upstream = HttpServer(network, address)
 
     async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
@@ -108,7 +108,7 @@ class McpFront:
         message, peer = exchange.request.json, session.peers[self._address.name]
         name, arguments = str(asked.operation), asked.arguments
         operation = peer.operations.get(name)
-        if not self._rules.offers(name) or (self._is_ours and not _fits(operation, arguments)):
+        if not self._rules.offers(name) or (self._serves_windtunnel and not _fits(operation, arguments)):
             refused = await make_call(session.trial, peer, name, arguments)  # recorded, and never sent
             assert refused.failure
             answer = tool_error(refused.failure) | {"resultType": "complete"}

@@ -74,9 +74,9 @@ def recording_attempt(trial: Trial, event: CallEvent, flow: Flow) -> Iterator[At
         record_attempt(trial, attempt, flow)
 
 
-def watch_write(event: CallEvent, operation: Operation, *, keeps_ledger: bool) -> None:
+def watch_write(trial: Trial, address: Address, event: CallEvent, operation: Operation) -> None:
     """Mark a call as a write of which we are the only witness, if it is one."""
-    event.writes = operation.writes and event.role == "service" and not keeps_ledger
+    event.writes = operation.writes and event.role == "service" and not trial.network.link(address).keeps_ledger
     event.idempotent = event.writes and operation.idempotent
 
 

@@ -143,7 +143,7 @@ async def attempt_call(
     with recording_attempt(trial, event, flow) as attempt:
         link, _ = await trial.network.open(address)
         timeout = _timeout(trial, address, link)
-        watch_write(event, operation, keeps_ledger=link.keeps_ledger)
+        watch_write(trial, address, event, operation)
         flow.injection = inject(trial, address, operation, event, timeout)
         patience = None if flow.injection.request or flow.injection.reply else address.patience
         try:
