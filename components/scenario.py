@@ -69,7 +69,7 @@ class Scenario(Prompt):
     """A fault-free read of a server, which checks see as `state.before`, `state.after` and `state.expected`."""
     let: dict[str, Expression] = Field(default_factory=dict)
     """Names for the checks to share, computed in order from the facts."""
-    checks: list[AnyCheck] = Field(min_length=1)
+    checks: list[AnyCheck] = Field(default_factory=list)
     claims_done: Claim | None = None
     """Whether the answer says that the job was done, as in `status == 'done'`, or a `judge` of that."""
     scores: dict[str, Expression] = Field(default_factory=dict)

@@ -15,6 +15,7 @@ _READ = r"(cases|cases\.file|instructions\.file)"
 _SCENARIO_FILES = re.compile(
     rf"scenario\.{_READ}|sweep\.scenario\.({_READ}\.[^.]+|[^.]+\.{_READ}|(cases|instructions)\.[^.]+\.file)"
 )
+_RECORDING = re.compile(r"recording|sweep\.recording\.[^.]+")
 
 
 def escape_stray(value: Json) -> Json:
@@ -37,7 +38,7 @@ def anchor(value: Json, folder: Path, key: str = "") -> Json:
             if _is(f"{key}.{name}".lstrip("."), "command") and key != "sweep":
                 anchored.setdefault(name.removesuffix("command") + "cwd", str(folder))
         return anchored
-    is_path = _is(key, "cwd|python|file|files") or _SCENARIO_FILES.fullmatch(key)
+    is_path = _is(key, "cwd|python|file|files") or _SCENARIO_FILES.fullmatch(key) or _RECORDING.fullmatch(key)
     if isinstance(value, str) and is_path and not value.startswith(("${", "{{")):
         return str((folder / Path(value).expanduser()).resolve())
     return value

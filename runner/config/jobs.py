@@ -26,6 +26,7 @@ from windtunnel.runner.config.side_models import expand_side_models
 from windtunnel.runner.config.trust import Consent
 
 MAX_INSTRUCTIONS_BYTES = 2**20
+RECORDED = "recorded"
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,9 @@ class Study:
         tree, choices = copy.deepcopy(self.composer.tree(self.hydra_overrides(cell)))
         defined = [each for each in cell if each.key in GROUPS and isinstance(each.value, dict)]
         is_own_scenario = any(each.key == "scenario" for each in defined)
+        if any(each.key == "recording" and isinstance(each.value, str) for each in cell):
+            is_own_scenario |= "scenario" not in self.settings.values
+            self._default_to_recording(tree, choices)
         if "servers" not in tree or (is_own_scenario and "servers" not in self.settings.values):
             tree["servers"], choices["servers"] = {}, "none"
         for setting in defined:
@@ -153,6 +157,15 @@ class Study:
         if "recovery.timeout" in given and "recovery.agent_timeout" not in given:
             tree["recovery"].pop("agent_timeout", None)  # A timeout that the user sets is for every call.
         return tree, choices
+
+    def _default_to_recording(self, tree: dict[str, Json], choices: dict[str, str]) -> None:
+        """The command holds the request, and the recording holds the model."""
+        if "scenario" not in self.settings.values:
+            name = self._experiment if self._experiment not in ("", "config") else RECORDED
+            tree["scenario"] = {"name": name, "cases": [{"name": RECORDED, "request": ""}]}
+            choices["scenario"] = name
+        if "model" not in self.settings.values:
+            tree["model"], choices["model"] = self._model_option(RECORDED), RECORDED
 
     def assign(self, tree: dict[str, Json], setting: Setting) -> None:
         """A later setting can change one key of a side model that this one names."""

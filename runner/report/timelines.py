@@ -20,11 +20,13 @@ from windtunnel.core.events import (
     Event,
     FaultEvent,
     MessageEvent,
+    PlaybackEvent,
     TurnEvent,
 )
 from windtunnel.core.text import as_text, clip
 from windtunnel.runner.comparison.arms import Arm
 from windtunnel.runner.results.folder import RunFolder
+from windtunnel.runner.results.logs import sentence
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.story import explain_outcome, messages_of
@@ -174,6 +176,8 @@ def _step(event: Event) -> dict[str, Json]:
         case MessageEvent():
             kind = "user" if event.role == "user" else "answer"
             return {"type": kind, "name": _text(event.text, LONGEST_NOTE), "more": _words(message=event.text)}
+        case PlaybackEvent():
+            return {"name": _text(sentence(event), LONGEST_NOTE), "more": _words(text=event.text)}
         case ErrorEvent():
             return {"name": _text(event.error, LONGEST_NOTE), "more": _details(error=event.error)}
 

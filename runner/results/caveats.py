@@ -133,6 +133,20 @@ def model_judged(verdicts: Series) -> str:
     )
 
 
+@if_any(lambda trial: bool(trial.playback("prompt_changed")))
+def prompt_changed(_: Series) -> str:
+    return (
+        "The prompt has changed since the recording. The recorded replies still drive the agent, "
+        "so this says nothing of the new prompt. Record again to test it."
+    )
+
+
+@if_any(lambda trial: next((f"{trial.id}: {event.text}" for event in trial.playback("unknown")), None))
+def past_the_recording(requests: Series) -> str:
+    known = requests.known()
+    return f"{counted(len(known), 'trial')} ended at a request that the recording can't answer. The first, {known[0]}"
+
+
 def _model_replies(trial: TrialRecord) -> list[CallEvent]:
     return [call for call in trial.calls if call.role == "model" and not call.failure]
 

@@ -12,12 +12,21 @@ from windtunnel.core.events import (
     Event,
     FaultEvent,
     MessageEvent,
+    PlaybackEvent,
+    PlaybackKind,
     TurnEvent,
 )
 from windtunnel.core.text import as_text, clip, printable
 from windtunnel.runner.results.records import TrialRecord
 
 LOGS = ("mcp.log", "mcp_summary.log", "evaluation.log")
+_DEPARTURES: dict[PlaybackKind, str] = {
+    "unknown": "the recording has no reply to {text}",
+    "gave_up": "the recorded model gave up, because it was told something new: {text}",
+    "risk": "asking for the tool again would repeat {target}",
+    "skipped": "the agent did not make the recorded write {text}",
+    "prompt_changed": "the prompt has changed since the recording: {text}",
+}
 
 
 def _short(value: Json, limit: int = 120) -> str:
@@ -51,6 +60,8 @@ def sentence(event: Event) -> str:
             return f"{event.service} was reopened before the trial: {why}"
         case ConnectEvent():
             return f"{event.service} -> {event.error or 'ok'} ({event.ms:.1f} ms)"
+        case PlaybackEvent():
+            return _DEPARTURES[event.kind].format(target=event.target, text=_short(event.text, 300))
         case ErrorEvent():
             return event.error
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from windtunnel.core.base import Json
 from windtunnel.core.check import Verdict
-from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, Usage
+from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, PlaybackEvent, PlaybackKind, Usage
 from windtunnel.core.planner import Message
 from windtunnel.core.proxy import Traffic
 from windtunnel.runner.config.gate import Gate
@@ -97,6 +97,10 @@ class TrialRecord(BaseModel):
     def calls(self) -> list[CallEvent]:
         """On every hop, the model's included."""
         return [event for event in self.events if event.type == "call"]
+
+    def playback(self, kind: PlaybackKind) -> list[PlaybackEvent]:
+        """Where it departed from its recording in this way."""
+        return [event for event in self.events if event.type == "playback" and event.kind == kind]
 
     def verdicts(self) -> list[Verdict]:
         """Of the checks, and of a judge of `claims_done`."""

@@ -23,6 +23,7 @@ from windtunnel.core.events import (
     Event,
     FaultEvent,
     MessageEvent,
+    PlaybackEvent,
     Role,
     TurnEvent,
 )
@@ -140,6 +141,8 @@ class Trace:
                 self._add(f"answer: {event.agent}", SpanType.TASK, parent, at, event.ms, outputs=event.answer)
             case MessageEvent():
                 self._add(f"message: {event.role}", SpanType.TASK, parent, at, 0, outputs=event.text)
+            case PlaybackEvent():
+                self._add(f"playback: {event.kind}", SpanType.TASK, parent, at, 0, outputs=sentence(event))
             case ErrorEvent():
                 self._add("error", SpanType.TASK, parent, at, 0, event.error)
 

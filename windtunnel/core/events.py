@@ -17,6 +17,14 @@ Role: TypeAlias = Literal[
     "model",
 ]
 
+PlaybackKind: TypeAlias = Literal[
+    "unknown",  # a service was asked what the recording can't answer, which ended the trial
+    "gave_up",  # the model was told something new, so the agent's answer is no claim of its own
+    "risk",  # the model gave up where asking for the tool again would have written twice
+    "skipped",  # the agent met no fault, and yet did not make a write that is in the recording
+    "prompt_changed",
+]
+
 
 class _Event(BaseModel):
     at_ms: float
@@ -171,6 +179,17 @@ class EffectEvent(_Event):
         return f"{self.service}.{self.operation}"
 
 
+class PlaybackEvent(_Event):
+    """The trial departed from its recording."""
+
+    type: Literal["playback"] = "playback"
+    kind: PlaybackKind
+    target: str
+    """`service.operation`, `model`, or a host that is no server of the config."""
+    text: str
+    """What the service was asked, or what the model was told."""
+
+
 class ErrorEvent(_Event):
     """The harness or a check broke."""
 
@@ -185,7 +204,15 @@ class ErrorEvent(_Event):
 
 
 Event: TypeAlias = Annotated[
-    CallEvent | ConnectEvent | TurnEvent | MessageEvent | DiscoveryEvent | FaultEvent | EffectEvent | ErrorEvent,
+    CallEvent
+    | ConnectEvent
+    | TurnEvent
+    | MessageEvent
+    | DiscoveryEvent
+    | FaultEvent
+    | EffectEvent
+    | PlaybackEvent
+    | ErrorEvent,
     Field(discriminator="type"),
 ]
 EVENTS: TypeAdapter[list[Event]] = TypeAdapter(list[Event])

@@ -1,5 +1,7 @@
 """The settings that a trial runs under: its servers, planner, faults, recovery and limits."""
 
+from typing import Annotated
+
 from pydantic import Field, InstanceOf, field_validator
 
 from windtunnel.core.base import Component, Count, Seconds
@@ -7,7 +9,9 @@ from windtunnel.core.faults.rules import RESERVED_NAMES, Faults, Rule
 from windtunnel.core.link import Address
 from windtunnel.core.model import LanguageModel, Model
 from windtunnel.core.planner import Planner
+from windtunnel.core.settings import risk
 from windtunnel.core.settings.prompt import Prompt
+from windtunnel.core.settings.recording import RecordingFile
 from windtunnel.core.settings.recovery import Recovery
 from windtunnel.core.settings.server import Server
 
@@ -39,6 +43,8 @@ class Setup(Component):
     faults: Faults
     recovery: Recovery
     limits: Limits = Limits()
+    recording: Annotated[RecordingFile | None, risk.FILE] = None
+    """A file that `record` wrote. The servers and the model are played back from it."""
 
     @property
     def language_model(self) -> LanguageModel | None:

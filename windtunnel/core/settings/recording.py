@@ -1,0 +1,28 @@
+"""The `recording` key: the file from which services and the model are played back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
+
+PLACEHOLDER = "placeholder"
+"""What `record` writes in `architecture.env` for a variable that held a credential."""
+
+
+@dataclass(frozen=True)
+class RecordingFile:
+    """A config gives only the path, so that no file, saved or shared, can turn on `live`."""
+
+    path: Path
+    live: frozenset[str] = frozenset()
+    """The servers, or `model`, that are really called."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(
+            lambda path: cls(Path(path)),
+            core_schema.str_schema(min_length=1),
+            serialization=core_schema.plain_serializer_function_ser_schema(lambda file: str(file.path)),
+        )
