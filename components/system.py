@@ -47,6 +47,12 @@ class System(Setup):
     def listening(self) -> dict[str, int]:
         return super().listening() if self.architecture.requirements().proxy else {}
 
+    def relayed_servers(self) -> list[str]:
+        """The third parties' MCP servers in front of which `protocol=hybrid` puts an agent of ours."""
+        if not self.protocol.behind_agent or self.architecture.requirements().remote_agent:
+            return []
+        return [name for name, server in self.servers.items() if server.url or server.is_stdio]
+
     def shared_by_solution(self, case: Case) -> list[str]:
         """The servers on which running the case's solution, to learn the state to expect, would spoil the trial."""
         called = Prompt(plan=case.solution or []).services()

@@ -14,6 +14,7 @@ from windtunnel.core.link import LOOPBACK, Address
 from windtunnel.core.network import START_SECONDS, Directory, Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.server import Server
+from windtunnel.servers.hosting.agents import Relayed
 from windtunnel.servers.hosting.ledger import Ledger
 from windtunnel.servers.hosting.listening import run_host, url_of
 from windtunnel.servers.hosting.process import Child
@@ -36,15 +37,18 @@ class Fleet(Placement):
             stack.callback(self.release)
             self.ledger = Ledger(self._ledger_file, self._secrets, create=not self._run)
             stack.callback(self.ledger.close)
-            tasks = [asyncio.create_task(self._keep_alive(listener)) for listener in self._listeners]
-            stack.push_async_callback(_cancel, tasks)
             listening = {name: each for name, each in self._servers.items() if each.command and each.location}
             self._web_servers = [WebServer(name, each) for name, each in listening.items()]
-            stack.push_async_callback(self._stop_web_servers)  # after the links to them have closed
+            stack.push_async_callback(self._stop_web_servers)  # after those that call them have gone
+            tasks: list[asyncio.Task[None]] = []
+            stack.push_async_callback(_cancel, tasks)
             own = {address.name for address in self._own()}
             self.network = Network(self.directory, self._run.network if self._run else None, own)
             stack.push_async_callback(self.network.close)
             await self.start_web_servers()
+            for name, relayed in self.relayed.items():
+                await self._describe(name, relayed)
+            tasks += [asyncio.create_task(self._keep_alive(listener)) for listener in self._listeners]
             await self._until_healthy(tasks)
             if self.requirements.adverts:
                 from windtunnel.servers.fronts.lad import advertising  # zeroconf is slow to import.
@@ -75,6 +79,17 @@ class Fleet(Placement):
         finally:
             await _cancel(list(tasks.values()))
         return {name: ending for name, task in tasks.items() if (ending := task.result())}
+
+    async def _describe(self, name: str, relayed: Relayed) -> None:
+        """A relay's card lists its server's tools. Our own link to a URL stays, as that server may keep a ledger."""
+        if self._run and relayed.address.start:
+            relayed.operations = self._run.relayed[name].operations
+            return
+        relayed.operations = dict(await open_link(self.network, relayed.address))
+        relayed.keeps_ledger = self.network.link(relayed.address).keeps_ledger
+        self._services[name, "agent"].handlers = relayed.relay().handlers
+        if relayed.address.start:
+            await self.network.disconnect(relayed.address)  # The relay starts the command for itself.
 
     async def _stop_web_servers(self) -> None:
         await asyncio.gather(*(each.stop() for each in self._web_servers))

@@ -60,6 +60,7 @@ class Placement:
         self.requirements = setup.architecture.requirements()
         self.hosted: list[tuple[Address, Service]] = []
         """Every hop that we run ourselves."""
+        self.relayed: dict[str, agents.Relayed] = {}
         self._run = run
         self._workdirs = workdirs or Workdirs(setup.servers)
         self._services: dict[tuple[str, Role], Service] = run._services if run else {}
@@ -113,6 +114,8 @@ class Placement:
         return directory
 
     def _server(self, name: str, server: Server) -> Address:
+        if name in self.setup.relayed_servers():
+            return self._relay(name, server)
         if not server.hosted:
             address = replace(outside_address(name, server), rules=server.rules)
             if address.start and self.requirements.proxy:
@@ -123,6 +126,17 @@ class Placement:
         return self._by_protocol(
             name, partial(_load_anew if self._run else catalog.load, server), "service", server.rules
         )
+
+    def _relay(self, name: str, server: Server) -> Address:
+        """The relay decides what is offered, so that a probe can reach the rest. The other rules apply behind it."""
+        offered = ToolRules(tools=server.tools, hide=server.hide)
+        rules = server.model_copy(update={"tools": None, "hide": []}).rules
+        address = replace(outside_address(name, server), rules=rules)
+        self.relayed[name] = agents.Relayed(address, server.description or name)
+        transport, timeout = self.setup.protocol.transport, self.setup.recovery.timeout
+        timeout += self._budget(timeout)
+        build, behind = self.relayed[name].relay, Directory({name: address})
+        return self._host(name, build, transport, "agent", timeout, behind, rules=offered, is_listed=True)
 
     def _service(self, name: str, role: Role, build: Callable[[], Service]) -> Service:
         """To describe it. The process that hosts it builds its own."""
@@ -182,7 +196,8 @@ class Placement:
         hosting = Hosting(
             name, build, self.setup, self._ledger_file, role, directory or Directory(), public, self._secrets
         )
-        address = Address(name, transport, f"{transport.name}:{name}", role, hosted=True, is_agent=service.is_agent)
+        is_agent = service.is_agent or role == "agent"  # A relay may have no operations yet.
+        address = Address(name, transport, f"{transport.name}:{name}", role, hosted=True, is_agent=is_agent)
         address = replace(address, timeout=timeout, rules=rules)
         if not transport.front:
             address = replace(address, local=partial(Host, hosting))
@@ -211,7 +226,8 @@ class Placement:
     def outsiders(self) -> list[Address]:
         """The third parties' servers."""
         everyone = (*self.directory.services.values(), self.directory.registry, self.directory.agent)
-        return [address for address in everyone if address and not address.hosted]
+        behind = [each.address for each in self.relayed.values()]
+        return [address for address in everyone if address and not address.hosted] + behind
 
     def hosted_in_use(self) -> list[tuple[Address, Service]]:
         """Without the services that a remote registry has put another server in place of."""

@@ -14,7 +14,8 @@ from windtunnel.core.settings import risk
 from windtunnel.runner.config.gate import Gate
 
 PROTOCOL_UNUSED = (
-    "`protocol` applies only to services that Windtunnel hosts, and a third party's server speaks its own. "
+    "`protocol` applies only to services that Windtunnel hosts, and a third party's server speaks its own, "
+    "though `hybrid` puts an agent in front of an MCP server. "
     "To try your functions on every protocol, give them as a `python` service."
 )
 
@@ -94,7 +95,7 @@ class RunConfig(System):
     def uses_protocol(self) -> bool:
         """Whether the agent calls anything that we host. A third party's server speaks its own protocol."""
         required = self.architecture.requirements()
-        hosts = (required.registry and not self.registry) or bool(self.hosted_servers())
+        hosts = (required.registry and not self.registry) or bool(self.hosted_servers() or self.relayed_servers())
         return hosts and not required.remote_agent
 
     def follows_plan(self) -> bool:

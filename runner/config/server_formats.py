@@ -14,7 +14,6 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError
-from windtunnel.core.settings.server import secret_from
 from windtunnel.core.text import as_text
 from windtunnel.runner.config.build import validate
 from windtunnel.runner.config.document import leaves, map_text, read_text
@@ -232,8 +231,8 @@ class Codex(Format):
         assert isinstance(entry, _CodexEntry)
         if not entry.bearer_token_env_var:
             return entry
-        token = {"Authorization": f"Bearer {secret_from(entry.bearer_token_env_var)}"}
-        return entry.model_copy(update={"headers": (entry.headers or {}) | token})
+        token = _from_environment(entry.bearer_token_env_var, "bearer_token_env_var")
+        return entry.model_copy(update={"headers": (entry.headers or {}) | {"Authorization": f"Bearer {token}"}})
 
     def hidden(self, name: str) -> list[str]:
         entry = self._read(_CodexEntry, name)

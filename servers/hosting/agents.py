@@ -1,12 +1,14 @@
 """The two agents that stand between a caller and services. Each is just a service whose operations make calls."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from windtunnel.components.scenario import Scenario, Skill
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure
+from windtunnel.core.link import Address
+from windtunnel.core.operation import Operation
 from windtunnel.core.service import Handler, Service
 from windtunnel.core.trial.calls import connect, make_call
 from windtunnel.core.trial.state import Trial
@@ -15,11 +17,24 @@ from windtunnel.core.trial.state import Trial
 def relay(build: Callable[[], Service]) -> Service:
     """`protocol=hybrid`: it has the operations of the one service in its directory, and does them by calling it."""
     service = build()
-    handlers = {
-        name: Handler(handler.operation, partial(_pass_on, name), is_agent=True)
-        for name, handler in service.handlers.items()
-    }
-    return replace(service, handlers=handlers)
+    return replace(service, handlers=_passing_on(each.operation for each in service.handlers.values()))
+
+
+@dataclass
+class Relayed:
+    """A third party's MCP server behind a relay, which can be built once the server has said what it offers."""
+
+    address: Address
+    description: str
+    operations: dict[str, Operation] = field(default_factory=dict)
+    keeps_ledger: bool = False
+
+    def relay(self) -> Service:
+        return Service(self.description, handlers=_passing_on(self.operations.values()))
+
+
+def _passing_on(operations: Iterable[Operation]) -> dict[str, Handler]:
+    return {each.name: Handler(each, partial(_pass_on, each.name), is_agent=True) for each in operations}
 
 
 async def _pass_on(operation: str, arguments: Json, trial: Trial) -> Json:

@@ -152,7 +152,7 @@ class Host:
                 await held.enter_async_context(self._keys_in_use.setdefault(key, asyncio.Lock()))
                 if earlier := self.ledger.replies(key):
                     return earlier[0]
-                if self.ledger.has_begun(key):
+                if self.ledger.has_begun(key) or (handler.is_agent and self._has_written_elsewhere(envelope)):
                     raise Failure("gave_up", "an earlier attempt broke off, and may have taken effect")
             if not writes or self.hosting.role == "agent":
                 return await self._run(handler, arguments, envelope, key)
@@ -161,6 +161,11 @@ class Host:
         self._writes.add(write)
         write.add_done_callback(self._forget)
         return await asyncio.shield(write)
+
+    def _has_written_elsewhere(self, envelope: Envelope) -> bool:
+        """Whether an earlier attempt at this call sent a write to a third party, where our key means nothing."""
+        events = self.ledger.events(envelope.trial) if envelope.attempt > 1 else []
+        return any(each.type == "call" and each.writes and each.parent == envelope.call for each in events)
 
     def _forget(self, write: asyncio.Task[Json]) -> None:
         self._writes.discard(write)

@@ -46,6 +46,7 @@ class A2aFront:
             return await pass_on(exchange, self._forward)
         peer = session.peers[self._address.name]
         name = asked.operation or (next(iter(peer.operations)) if len(peer.operations) == 1 else ANY_SKILL)
+        name = self._rules.names_of(name)[0]
         if not self._rules.offers(name):
             return await session.refuse(exchange, peer.name, name, asked.arguments)
         operation = peer.operations.get(name) or self._rules.applied_to(Operation(peer.name, name, "", {}))

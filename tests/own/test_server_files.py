@@ -155,7 +155,8 @@ def test_a_plugins_file_needs_no_wrapper_and_knows_its_root(write, tmp_path, nam
     ids=["codex", "opencode", "gemini", "a copy of gemini's"],
 )
 def test_coding_agents_files_give_the_same_servers(write, monkeypatch, tmp_path, name, text):
-    for variable, value in {"WHO": "me", "TOKEN": "t-1", "BRACED": "${WHO}", "BARE": "$WHO"}.items():
+    write(".env", "TOKEN=t-1")
+    for variable, value in {"WHO": "me", "BRACED": "${WHO}", "BARE": "$WHO"}.items():
         monkeypatch.setenv(variable, value)
     write("project/token.txt", "t-1\n")
     found = servers(write(f"project/{name}", "\ufeff" + text.replace("\n", "\r\n")))
@@ -215,7 +216,7 @@ def test_the_trust_question_names_a_file_that_would_be_read_before_it_is(windtun
         ("config.toml", "[mcp_servers.a]\ncommand = x", "is not TOML: Invalid value (at line 2"),
         ("config.toml", "a = " + "[" * 5000, "nests too deeply"),
         ("config.toml", '[mcpServers.a]\ncommand = "x"', "has no [mcp_servers.NAME] table"),
-        ("config.toml", CODEX.replace('"TOKEN"', '"UNSET"'), "stock: UNSET is not set"),
+        ("config.toml", CODEX.replace('"TOKEN"', '"UNSET"'), "stock: bearer_token_env_var needs UNSET"),
         ("opencode.json", '{"mcp": {"a": {"type": "local", "command": "x -y"}}}', "a.command: it should be a valid"),
         ("opencode.json", '{"mcp": {"a": {"command": ["{env:UNSET}"]}}}', "{env:UNSET} needs UNSET"),
         (*gemini(env={"KEY": "$UNSET"}), "$UNSET needs UNSET"),

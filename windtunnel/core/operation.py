@@ -27,6 +27,8 @@ class Operation:
     """Where a third party's operation takes an idempotency key."""
     needs_key: bool = False
     """Its schema requires `key_argument`."""
+    takes_any_data: bool = False
+    """It is a third party's skill, whose schema we made up for a model. A written plan may know better."""
     examples: tuple[str, ...] = ()
     """Requests that it can handle, in a user's words."""
 

@@ -44,8 +44,10 @@ from windtunnel.components.protocols.a2a.redirects import check_redirect
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, InputRequired, describe
+from windtunnel.core.expressions.templates import render
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
+from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.flow import Flow, carrying, current, read_by
 
@@ -69,6 +71,7 @@ class A2aLink(Link):
     def __init__(self, address: Address, http: Http) -> None:
         self.version = ""
         self._address = address
+        self._rules = address.rules or ToolRules()
         self._transport = http.transport() if address.hosted else MendingTransport(http.transport())
         self._http = self._client_over(self._transport)
         self._opening = asyncio.Lock()
@@ -116,15 +119,16 @@ class A2aLink(Link):
         self.keeps_ledger = labels.OPERATIONS in extensions
         details = json.loads(extensions[labels.OPERATIONS]["json"]) if self.keeps_ledger else {}
         self._operations = {
-            skill.id: Operation(
+            name: Operation(
                 service=self._address.name,
-                name=skill.id,
+                name=name,
                 description=skill.description or skill.name,
                 tags=tuple(skill.tags),
                 examples=tuple(skill.examples),
-                **details.get(skill.id, {"input_schema": TEXT_INPUT}),
+                **details.get(skill.id, {"input_schema": TEXT_INPUT, "takes_any_data": True}),
             )
             for skill in card.skills or [AgentSkill(id=ANY_SKILL, description=card.description)]
+            for name in self._rules.names_of(skill.id)
         }
 
     async def _version_spoken(self, interface: AgentInterface, claimed: str) -> str:
@@ -151,13 +155,12 @@ class A2aLink(Link):
         return ClientFactory(config).create(card)
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
-        skill = self._operations[operation]
-        text = arguments.get(skill.text_argument)
+        skill, skill_id = self._operations[operation], self._rules.skills.get(operation, operation)
         message = Message(
             message_id=str(uuid.uuid4()),
             role=Role.ROLE_USER,
-            parts=[Part(text=text) if text else ParseDict({"data": check_exact(arguments)}, Part())],
-            metadata={labels.SKILL: operation, labels.ENVELOPE: envelope.model_dump_json(exclude_defaults=True)},
+            parts=self._parts(skill, skill_id, arguments),
+            metadata={labels.SKILL: skill_id, labels.ENVELOPE: envelope.model_dump_json(exclude_defaults=True)},
         )
         conversation = envelope.trial, operation
         message.context_id = self._contexts.get(envelope.trial, "")
@@ -183,6 +186,15 @@ class A2aLink(Link):
             return flow.failure.question or (flow.reply.text if flow.reply else "")
         return flow.outcome()
 
+    def _parts(self, skill: Operation, skill_id: str, arguments: Json) -> list[Part]:
+        """A lone text argument goes as text. Beside others it is in the data, and follows as text too."""
+        if self._rules.send is not None:
+            sent = render(self._rules.send, {"name": skill.name, "skill": skill_id, "arguments": arguments})
+            return [Part(text=sent) if isinstance(sent, str) else _data_part(sent)]
+        if (text := arguments.get(skill.text_argument)) and isinstance(text, str):
+            return [Part(text=text)] if len(arguments) == 1 else [_data_part(arguments), Part(text=text)]
+        return [_data_part(arguments)]
+
     async def _poll_until_stopped(self, task: Task) -> Task:
         began = time.monotonic()
         while task.status.state in _UNDER_WAY:
@@ -192,6 +204,10 @@ class A2aLink(Link):
 
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _data_part(value: Json) -> Part:
+    return ParseDict({"data": check_exact(value)}, Part())
 
 
 def _remember(memory: dict[K, V], key: K, value: V) -> None:

@@ -55,8 +55,9 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
         registry_caveats = await adopt_services(config, network) if _has_remote_registry(config) else []
         connect_ms = await _connect(config, fleet)
         hops = _hosted(fleet)
+        hops += [Hop(each.address, each.operations, each.keeps_ledger) for each in fleet.relayed.values()]
         for address, link in list(network.opened.values()):
-            if not address.hosted and address.role != "model":
+            if not address.hosted and address.role != "model" and address.name not in fleet.relayed:
                 operations = await open_link(network, address)
                 if not address.transport.lists_operations:
                     operations = _with_named_requests(config, address.name, operations)
@@ -160,11 +161,12 @@ def _schema_caveats(config: RunConfig, hops: Sequence[Hop]) -> Iterator[Caveat]:
 
 
 def _hosted(fleet: Fleet) -> list[Hop]:
-    """What they offer is known before they are started."""
-    return [
-        Hop(address, {name: replace(each.operation, service=address.name) for name, each in service.handlers.items()})
-        for address, service in fleet.hosted_in_use()
-    ]
+    """What they offer is known before they are started, except for a relay in front of a third party's server."""
+    hops = []
+    for address, service in fleet.hosted_in_use():
+        operations = {name: replace(each.operation, service=address.name) for name, each in service.handlers.items()}
+        hops.append(Hop(address, operations or None))
+    return hops
 
 
 def _has_remote_registry(config: RunConfig) -> bool:

@@ -103,6 +103,9 @@ def _check_rules(hop: Hop) -> None:
     rules, operations, key = hop.address.rules, hop.operations, f"servers.{hop.address.name}"
     if rules is None or operations is None:
         return
+    for name, skill in rules.skills.items():
+        if name not in operations:
+            raise SetupError(f"{key}.skills.{name}: its card has no skill '{skill}'. {suggestion(skill, operations)}")
     for name, globs in (("writes", rules.writes), ("tools", rules.tools)):
         for glob in globs or ():
             if not any(matches(operation, [glob]) for operation in operations):

@@ -34,15 +34,17 @@ MAX_KEPT_STATES = 16
 
 async def _call(fleet: Fleet, call: Call, token: str) -> Json:
     service, _, name = call.target.partition(".")
-    link, operations = await fleet.network.open(fleet.network.directory.services[service])
+    address = fleet.network.directory.services[service]
+    link, operations = await fleet.network.open(address)
+    # Under another token, so that a relay's record of the call is not taken for the trial's.
+    envelope = Envelope(trial=f"{token}-probe", faults=Faults().model_dump() if address.is_agent else None)
     arguments, flow = call.arguments, Flow()
     if name in operations and operations[name].needs_key:
         arguments = with_key(operations[name], {}, flow, str(uuid.uuid4())) | arguments
     try:
         async with asyncio.timeout(PROBE_SECONDS):
             with carrying(flow):
-                # Under another token, so that a relay's record of the call is not taken for the trial's.
-                return await link.call(name, arguments, Envelope(trial=f"{token}-probe"))
+                return await link.call(name, arguments, envelope)
     except TimeoutError:
         raise Failure("timeout", f"no reply in {PROBE_SECONDS} s") from None
 

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.expressions.templates import names_in
 from windtunnel.core.settings import risk
 from windtunnel.core.settings.tool_rules import ToolRules
 
@@ -20,7 +21,7 @@ _KEYS_BY_KIND = {
     "service": {"options", "fresh", "files"},
     "python": {"options", "fresh", "files"},
     "url": {"transport", *_AT_A_URL},
-    "agent": _AT_A_URL,
+    "agent": {"skills", "send", *_AT_A_URL},
     "http": _AT_A_URL,
     "command": {"writes", "idempotency"},
 }
@@ -102,6 +103,13 @@ class Server(ToolRules):
         except ValueError:
             raise ValueError(f"{self.kind} has no valid host and port") from None
         return self
+
+    @field_validator("send")
+    @classmethod
+    def _names_what_it_has(cls, template: Json) -> Json:
+        if unknown := names_in(template) - {"name", "skill", "arguments"}:
+            raise ValueError(f"it can use name, skill and arguments, and not {', '.join(sorted(unknown))}")
+        return template
 
     @field_validator("headers")
     @classmethod

@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from windtunnel.core.base import Component, Json
+from windtunnel.core.expressions.templates import Template
 from windtunnel.core.operation import Operation
 
 
@@ -36,6 +37,15 @@ class ToolRules(Component):
     idempotency: Idempotency | None = None
     """Where `recovery=safe` puts its key."""
 
+    skills: dict[str, str] = Field(default_factory=dict)
+    """For an `agent`: the ids on its card, by the names that plans, faults and checks use for them."""
+    send: Template = None
+    """For an `agent`: what a call sends, as a template over `name`, `skill` and `arguments`. A string goes as text."""
+
+    def names_of(self, skill: str) -> list[str]:
+        """One skill can stand for several operations, which `send` then tells apart."""
+        return [name for name, each in self.skills.items() if each == skill] or [skill]
+
     def offers(self, name: str) -> bool:
         last = next((glob for glob in reversed(self.hide) if fnmatchcase(name, glob.removeprefix("!"))), None)
         return (last is None or last.startswith("!")) and (self.tools is None or matches(name, self.tools))
@@ -55,7 +65,8 @@ class ToolRules(Component):
                 needs_key=argument in schema.get("required", ()),
             )
         if self.idempotency and operation.writes:
-            return replace(operation, key_header=self.idempotency.header)
+            in_data = argument if operation.takes_any_data else None
+            return replace(operation, key_header=self.idempotency.header, key_argument=in_data)
         return operation
 
     def without_ignored(self, value: Json) -> Json:

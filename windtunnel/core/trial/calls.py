@@ -92,7 +92,8 @@ async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Jso
         with recording_call(trial, event):
             if (operation := peer.operations.get(event.operation)) is None:
                 raise Failure("invalid", f"there is no such operation. {suggestion(event.operation, peer.operations)}")
-            operation.check_arguments(arguments)
+            if not (operation.takes_any_data and trial.setup.model.follows_plan and isinstance(arguments, dict)):
+                operation.check_arguments(arguments)
             result = await _with_recovery(
                 trial,
                 peer,
