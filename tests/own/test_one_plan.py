@@ -71,6 +71,7 @@ def test_hybrid_puts_an_agent_in_front_of_an_mcp_server(run, way, settings):
         assert arms[protocol].summary().metrics["repeated_write_rate"] == 1
 
 
+@pytest.mark.slow
 def test_a_safe_retry_at_the_relay_does_not_repeat_a_third_partys_write(run):
     rules = [{"kind": "lost_reply", "attempts": [1], "hop": hop} for hop in ("service", "agent")]
     experiment = one_call({"bank": bank()}, "bank.pay", {"amount": 5}, protocol="hybrid", recovery="safe")

@@ -26,6 +26,7 @@ def test_a_server_is_started_waited_for_and_asked_to_stop(run, settings, counts)
     assert not any(map(psutil.pid_exists, pids("stopped")))
 
 
+@pytest.mark.slow
 def test_a_server_that_died_is_started_again_before_the_next_trial(run):
     experiment = one_call(counter(), "api.POST /{{ inputs.path }}", recovery="none")
     experiment["scenario"]["cases"] = [
