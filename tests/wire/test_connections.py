@@ -10,10 +10,12 @@ from starlette.applications import Starlette
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from yarl import URL
 
 from tests.support.experiments import purchase
 from tests.support.listening import free_port, listening
 from windtunnel.core.wire.client import Http, HttpClient
+from windtunnel.core.wire.connections import _users_proxy
 from windtunnel.core.wire.flow import Flow, carrying
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.runs.environment import open_environment
@@ -21,7 +23,8 @@ from windtunnel.runner.execution.trials.trial import run_trial
 
 
 async def echo(request):
-    return JSONResponse({"headers": dict(request.headers), "query": request.url.query, "padding": "x" * 5000})
+    seen = {"headers": dict(request.headers), "query": request.url.query, "port": request.client.port}
+    return JSONResponse(seen | {"padding": "x" * 5000})
 
 
 ECHO = GZipMiddleware(Starlette(routes=[Route("/{path:path}", echo)]))
@@ -45,12 +48,21 @@ def test_a_password_a_quoted_query_and_a_zipped_reply_pass_through():
     assert reply.json()["headers"]["authorization"] == "Basic YWRhOnBAc3M="
 
 
-def test_the_users_proxy_carries_all_but_loopback(monkeypatch):
+@pytest.mark.parametrize(("variable", "scheme"), [("http_proxy", "http://"), ("HTTP_PROXY", ""), ("ALL_PROXY", "")])
+def test_the_users_proxy_carries_all_but_loopback(monkeypatch, variable, scheme):
     with listening(lambda scope, *rest: ECHO(scope | {"path": "/"}, *rest), interface="asgi3") as proxy:
-        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv(variable, proxy.replace("http://", scheme))
         assert get("http://shop.invalid/mcp").json()["headers"]["host"] == "shop.invalid"
         with pytest.raises(httpx2.ConnectError):
             get(f"http://127.0.0.1:{free_port()}")
+
+
+def test_no_proxy_may_name_a_port_and_a_socks_proxy_is_not_passed_over_in_silence(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", "shop.invalid:8080")
+    assert _users_proxy(URL("http://shop.invalid:8080")) is None
+    with pytest.raises(httpx2.ConnectError, match="socks5"):
+        get("http://shop.invalid:8081")
 
 
 @asynccontextmanager
@@ -141,7 +153,15 @@ def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
         with pytest.raises(httpx2.ConnectError, match="certificate"):
             get(url.replace("http", "https"))
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
-        assert get(url.replace("http", "https")).status_code == 200
+        assert asyncio.run(client_ports(url.replace("http", "https"))) == 1
+
+
+async def client_ports(url):
+    http = Http()
+    try:
+        return len({(await http.client().get(f"{url}/{n}")).json()["port"] for n in range(3)})
+    finally:
+        await http.close()
 
 
 @pytest.mark.parametrize("protocol", ["mcp", "mcp-stdio", "a2a"])
