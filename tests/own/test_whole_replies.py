@@ -147,6 +147,12 @@ def test_a_servers_own_error_is_a_refusal_though_its_code_is_that_of_a_closed_co
     assert 'Insufficient funds: {"short": 5}' in trial.error
 
 
+def test_a_server_that_exits_on_the_probe_for_the_stateless_revision_is_started_again_without_it(run):
+    strict = "sys.stdin = (sys.exit(1) if 'discover' in line else line for line in sys.stdin)"
+    server = command(f"{strict}\non_stdio(lambda *_: text('a'))")
+    assert run(one_call({"a": server}, "a.get")).trials[0].answer == "a"
+
+
 def test_a_model_gets_the_whole_reply_and_the_instructions_of_servers_with_and_without_tools(run):
     notes = mcp(lambda *_: text("Code 4711.", structuredContent={"file": "a"}), instructions="Read first.")
     with (

@@ -41,13 +41,17 @@ class McpLink(Link):
         self._operations: dict[str, Operation] = {}
         """Those that the server lists now. Each session keeps it current, in place."""
         self._checking = asyncio.Lock()
+        self._probes = True
 
     async def open(self) -> Mapping[str, Operation]:
         if not self._sessions or self._sessions[-1].over.is_set():
             self._sessions = [session for session in self._sessions if not session.owner.done()]
-            self._sessions.append(Session(self._address, self._http, self._operations))
+            self._sessions.append(Session(self._address, self._http, self._operations, probes=self._probes))
         session = self._sessions[-1]
         await session.ready()
+        if session.failure and session.probes and self._address.start and not (self.version or self._address.hosted):
+            self._probes = False  # Early Python SDKs stop at a method that they don't know, as the probe's is.
+            return await self.open()
         if session.failure:
             raise Failure(session.failure.kind, str(session.failure), session.failure.retry_after)
         self.version, self.keeps_ledger = session.version, session.serves_windtunnel

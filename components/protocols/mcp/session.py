@@ -41,7 +41,8 @@ class Session:
 
     client: Client
 
-    def __init__(self, address: Address, http: Http, operations: dict[str, Operation]) -> None:
+    def __init__(self, address: Address, http: Http, operations: dict[str, Operation], *, probes: bool) -> None:
+        """Unless it `probes` for the stateless revision, it begins with `initialize`."""
         self.version = ""
         self.instructions = ""
         self.serves_windtunnel = False
@@ -52,6 +53,7 @@ class Session:
         """A call ended without a proper reply, so the server may be stuck."""
         self.settled = asyncio.Event()
         self.over = asyncio.Event()
+        self.probes = probes
         self._address = address
         self._http = http
         self._operations = operations
@@ -82,7 +84,13 @@ class Session:
                     transport = await self._transport(stack)
                     middleware: list[Any] = [content.unvalidated, NotificationFilter(self._notice)]
                     # Results are checked by the caller, in the same way on every protocol.
-                    client = Client(transport, validate_tool_results=False, cache=None, middleware=middleware)
+                    client = Client(
+                        transport,
+                        mode="auto" if self.probes else "legacy",
+                        validate_tool_results=False,
+                        cache=None,
+                        middleware=middleware,
+                    )
                     self.client = await stack.enter_async_context(client)
                     self.version, self.instructions = f"MCP {client.protocol_version}", client.instructions or ""
                     await self._list_tools()
