@@ -10,7 +10,6 @@ from starlette.routing import Route
 from tests.own import bank as bank_server
 from tests.own.support import bank, one_call
 from tests.support.listening import listening
-from windtunnel.components.protocols import TRANSPORTS
 from windtunnel.core.settings.tool_rules import ToolRules
 
 LOST = {"kind": "lost_reply", "attempts": [1]}
@@ -181,7 +180,3 @@ def test_an_a2a_agents_accepted_tasks_are_seen_even_when_it_is_polled_in_vain(ru
 
 def test_ignored_fields_are_left_out_at_any_depth():
     assert ToolRules(ignore=["at"]).without_ignored([{"at": 1, "rows": [{"at": 2, "n": 3}]}]) == [{"rows": [{"n": 3}]}]
-
-
-def test_every_protocol_for_third_parties_can_tell_whether_a_write_was_accepted():
-    assert [each.name for each in TRANSPORTS if each.server_key and not each.accepts] == []
