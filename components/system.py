@@ -1,9 +1,10 @@
 """The system under test: one option from each config group."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import InstanceOf, ValidationInfo, field_validator
+from pydantic import InstanceOf, ValidationInfo, field_validator, model_validator
 
+from windtunnel.components.planners.recorded import Recorded
 from windtunnel.components.protocols import HOSTABLE, MCP, STDIO
 from windtunnel.components.registry import Registry
 from windtunnel.components.scenario import Case, Scenario
@@ -43,6 +44,15 @@ class System(Setup):
     def _uses_the_ports(cls, architecture: Architecture, so_far: ValidationInfo) -> Architecture:
         listens = so_far.data.keys() >= {"servers", "model"} and Setup.model_construct(**so_far.data).listening()
         return architecture.with_listening_proxy() if listens else architecture
+
+    @model_validator(mode="after")
+    def _can_play_back(self) -> Self:
+        required = self.architecture.requirements()
+        if self.recording and (required.deployed or not required.proxy):
+            raise ValueError("a recording is played back to an agent that is given by architecture.command")
+        if isinstance(self.model, Recorded) and not self.recording:
+            raise ValueError("model=recorded needs a `recording`, which the command `record` makes")
+        return self
 
     def listening(self) -> dict[str, int]:
         return super().listening() if self.architecture.requirements().proxy else {}

@@ -110,6 +110,10 @@ class Network:
             links[key] = resolve_name(address.transport.link)(address, None if address.local else self.http)
         return links[key]
 
+    def use(self, address: Address, link: Link) -> None:
+        """In place of the link that would connect to the address."""
+        self._links[address.name, address.url] = link
+
     async def disconnect(self, address: Address) -> None:
         self.opened.pop((address.name, address.url), None)
         if link := self._links.pop((address.name, address.url), None):

@@ -1,6 +1,7 @@
 """The `recording` key: the file from which services and the model are played back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,10 @@ class RecordingFile:
     path: Path
     live: frozenset[str] = frozenset()
     """The servers, or `model`, that are really called."""
+    credentials: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """For those, the user's own value of each variable that the agent has a placeholder for."""
+    budget: float | None = None
+    """The dollars that the model may cost."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
