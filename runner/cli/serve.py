@@ -65,7 +65,8 @@ def _access(config: RunConfig) -> Public:
             f"host={config.host} would let anyone on the network use this server, and spend its keys. Name the "
             "variable that holds a bearer token with serve.token_env=NAME, or accept that with serve.open=true."
         )
-    return Public(config.host, token, is_open, Scrubber([config]), config.serve.network or None, config.serve.origins)
+    scrub = Scrubber([config], learns=False)  # A token that a service hands out must reach its caller.
+    return Public(config.host, token, is_open, scrub, config.serve.network or None, config.serve.origins)
 
 
 class _Listed(Static):

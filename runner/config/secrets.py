@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from windtunnel.core.base import Json
-from windtunnel.core.blanking import MASK, MIN_LENGTH, Secrets, is_ordinary
+from windtunnel.core.blanking import MASK, Secrets
+from windtunnel.core.secrets.matching import MIN_LENGTH
+from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary, is_secret, looks_random
 from windtunnel.core.settings.server import Server
 from windtunnel.runner.config.document import KeyPath, leaves, map_text
 from windtunnel.runner.config.model import RunConfig
@@ -15,15 +17,12 @@ from windtunnel.runner.config.side_models import concerns_side_model
 INPUT_PREFIX = "WINDTUNNEL_INPUT_"
 """Of the variables that stand in for VS Code's prompts, which are meant for secrets."""
 
-_WORDS = r"(key|token|secret|password|passwd|auth|authorization|cookie|credentials?|(?<![a-z])(?:pat|pass))"
-_SECRET_NAME = re.compile(rf"(?:{_WORDS}|passport_number)$", re.IGNORECASE)
-_SURELY_SECRET = re.compile(
-    r"((api|access|secret|private)[-_]?key|token|secret|password|passwd|authorization|(?<![a-z])(pat|pass))$",
+_INSIDE = re.compile(
+    r"://[^/@\s:]*:(?P<password>[^/@\s]+)@|"
+    r"(?<![\w-])(?P<name>[\w-]+)=(?=(?P<value>[^&\s]+))|\bbearer (?P<token>[^\s\"]+)",
     re.IGNORECASE,
 )
-_SECRET_INSIDE = re.compile(
-    rf"://[^/@\s:]*:([^/@\s]+)@|{_WORDS}=(?P<value>[^&\s]+)|\bbearer (?P<token>[^\s\"]+)", re.IGNORECASE
-)
+_REFERENCE = re.compile(r"\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _in_env_file: dict[str, str] = {}
 
@@ -39,22 +38,23 @@ def _variables() -> dict[str, str]:
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return hint_in(name) > Hint.NONE
 
 
 def _secrets_in(path: KeyPath, text: str, before: Json) -> Iterator[tuple[str, bool]]:
     """Each with whether its name leaves no doubt. `--key` and a header may as well hold an ordinary word."""
     flag = before if isinstance(before, str) and before.startswith("-") else ""
+    hint = max(hint_in(flag), hint_in(path[-1]))
     is_header = path[-2:-1] == ("headers",) and path[-1].lower() not in _PLAIN_HEADERS
-    if is_header or _SECRET_NAME.search(flag) or _SECRET_NAME.search(path[-1]):
-        yield text, bool(_SURELY_SECRET.search(flag) or _SURELY_SECRET.search(path[-1]))
+    if is_header or hint >= Hint.VAGUE or (hint == Hint.WEAK and looks_random(text)):
+        yield text, hint >= Hint.SURE
     if flag in ("--header", "-H") and (value := text.partition(":")[2].strip()):
         yield value, False
-    for match in _SECRET_INSIDE.finditer(text):
-        is_sure = not match["value"] or _SURELY_SECRET.search(
-            text[max(0, match.start() - 10) : match.start("value") - 1]
-        )
-        yield match[1] or match["value"] or match["token"], bool(is_sure)
+    for match in _INSIDE.finditer(text):
+        hint = hint_in(match["name"]) if match["name"] else Hint.SURE
+        secret = match["password"] or match["value"] or match["token"]
+        if hint >= Hint.VAGUE or (hint == Hint.WEAK and looks_random(secret)):
+            yield secret, hint >= Hint.SURE
 
 
 def masked(words: Sequence[str]) -> Iterator[str]:
@@ -76,20 +76,27 @@ def redacted(value: Json, path: KeyPath = ()) -> Json:
             return {key: replace_keys(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [replace_keys(item, (*path, str(n)), value[n - 1] if n else None) for n, item in enumerate(value)]
-        is_pin = isinstance(value, int) and len(str(value)) >= MIN_LENGTH and _SURELY_SECRET.search(path[-1])
-        found = list(_secrets_in(path, str(value), before)) if is_pin or isinstance(value, str) else []
-        if not found or "${oc.env:" in str(value):
+        is_pin = isinstance(value, int) and len(str(value)) >= MIN_LENGTH and hint_in(path[-1]) >= Hint.SURE
+        text = _REFERENCE.sub("\0", str(value)) if "${oc.env:" in str(value) else str(value)
+        found = list(_secrets_in(path, text, before)) if is_pin or isinstance(value, str) else []
+        if not (found := [each for each in found if "\0" not in each[0]]):
             return value
         # Only a command's own variable keeps its name. Elsewhere, a file could choose which of the user's is sent.
         is_commands = path[:-1] in (("servers", *path[1:2], "env"), ("registry", "env"), ("architecture", "env"))
         name = re.sub(r"\W", "_", path[-1] if is_commands else "_".join(("windtunnel", *path)).upper())
+        if text != str(value):  # Its references stay, so each literal secret beside them gets a variable.
+            for number, secret in enumerate(dict(found), 1):
+                variable = variables.setdefault(secret, f"{name}_SECRET{number if number > 1 else ''}")
+                literal = re.compile(rf"({_REFERENCE.pattern})|(?<=[:= ]){re.escape(secret)}(?![^@&\s\"])")
+                value = literal.sub(lambda each, variable=variable: each[1] or _reference(variable), value)  # type: ignore[misc]
+            return value
         for secret, _ in found:
             variables.setdefault(secret, name if secret == str(value) else f"{name}_SECRET")
         return "${oc.decode:" + _reference(name) + "}" if is_pin else _reference(name)
 
     without_keys = replace_keys(value, path)
     # A secret may be quoted anywhere else too: in a prompt, a case or a check.
-    quoted = sorted((each for each in variables if _looks_random(each) and "$" not in each), key=len, reverse=True)
+    quoted = sorted((each for each in variables if looks_random(each) and "$" not in each), key=len, reverse=True)
     pattern = re.compile(rf"(\$\{{oc\.env:\w+)|(?<!\\)(\\*)({'|'.join(map(re.escape, quoted))})")
 
     def replace_quotes(text: str) -> str:
@@ -102,24 +109,17 @@ def _reference(variable: str) -> str:
     return "${oc.env:" + variable + "}"
 
 
-def _looks_random(text: str) -> bool:
-    has_both = re.search(r"\d", text) and re.search(r"[A-Za-z]", text)
-    return len(text) >= (8 if has_both else 20) and not re.search(r"\s|^/", text)
-
-
 def _in_environment() -> dict[str, str]:
     """A variable that the run may have no use for must look like a secret too: SORT_KEY=Vienna is none."""
     return {
         name: value
         for name, value in _variables().items()
-        if name.startswith(INPUT_PREFIX)
-        or (_SURELY_SECRET.search(name) and not is_ordinary(value))
-        or (_SECRET_NAME.search(name) and _looks_random(value))
+        if name.startswith(INPUT_PREFIX) or (is_secret(name, value) and not is_ordinary(value))
     }
 
 
 def _in_config(data: Json) -> Iterator[str]:
-    named = {value for name, value in _variables().items() if _SURELY_SECRET.search(name)}
+    named = {value for name, value in _variables().items() if hint_in(name) >= Hint.SURE and name != "PWD"}
     before = None
     for path, value in leaves(data):
         if path[-1] in ("api_key_env", "token_env"):
@@ -133,9 +133,12 @@ def _in_config(data: Json) -> Iterator[str]:
 
 
 class Scrubber(Secrets):
-    """The secrets of some runs, and those in the environment. A server can echo one in an error or a result."""
+    """The secrets of some runs, those in the environment, and those that this process has seen on the wire."""
 
-    def __init__(self, configs: Iterable[RunConfig] = (), servers: Iterable[Server] = ()) -> None:
+    def __init__(
+        self, configs: Iterable[RunConfig] = (), servers: Iterable[Server] = (), *, learns: bool = True
+    ) -> None:
         parts = [config.model_dump(exclude={"scenario": {"cases"}}, serialize_as_any=True) for config in configs]
         parts.append({"servers": [server.model_dump() for server in servers]})
-        super().__init__([*_in_environment().values(), *(each for part in parts for each in _in_config(part))])
+        in_configs = (each for part in parts for each in _in_config(part))
+        super().__init__([*_in_environment().values(), *in_configs], learns=learns)

@@ -13,6 +13,7 @@ from multidict import CIMultiDict
 
 from windtunnel.core.link import MAX_MESSAGE_BYTES
 from windtunnel.core.wire.connections import MAX_HEADER_BYTES
+from windtunnel.core.wire.credentials import learn_request
 from windtunnel.core.wire.messages import Request, Response
 
 
@@ -128,6 +129,7 @@ class Connection(asyncio.Protocol):
         if len(exchange.request.body) > MAX_MESSAGE_BYTES:
             await exchange.send(Response.error(413, f"The request is over {MAX_MESSAGE_BYTES:,} bytes."))
         else:
+            learn_request(exchange.request)
             await self._handle(exchange)
 
     async def write(self, *events: h11.Event) -> None:

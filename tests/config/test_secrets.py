@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.own.support import files_holding
-from windtunnel.core.blanking import MASK, MIN_PIECE, Secrets
+from windtunnel.core.blanking import MASK, Secrets
+from windtunnel.core.secrets.matching import MIN_PIECE
 from windtunnel.core.text import clip
 
 KEYS = st.text('ABCDEFGH0123456789-/"\\é', min_size=8, max_size=60).filter(lambda key: not key.isdigit())

@@ -1,136 +1,169 @@
-"""Finding known secrets in text, whole or cut short, and replacing them."""
+"""Replacing secrets in whatever is stored or printed."""
 
-import json
+import base64
 import re
 import secrets
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeVar, get_origin
-from urllib.parse import quote, unquote
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal, TypeAlias, TypeVar, get_origin
 
 from pydantic import BaseModel
+from pydantic_core import to_json
+
+from windtunnel.core.secrets.fields import secret_fields
+from windtunnel.core.secrets.matching import Matcher, Span
+from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary
 
 MASK = "[secret]"
-MIN_LENGTH = 6
-"""To blank a shorter secret would wreck ordinary words."""
-MIN_PIECE = 4
-"""Of the part of a secret that clipping has left."""
+LEARNED = Matcher()
+"""Each credential that this process has seen."""
 
 T = TypeVar("T")
+Marker: TypeAlias = Callable[[str, str], str]
+"""Given the name of a field and a secret in it, the text to put there."""
 
-_ELLIPSES = ("…", "...", r"\u2026")
+_MARK = re.compile(r"\[secret( \d+)?\]")
+_SEALED = re.compile(r"\[secret (gAAAA[\w=-]+)\]")
+_OWN_IDS = frozenset({"id", "request_id", "parent", "identity"})
 _NAMES = frozenset(
-    {"id", "request_id", "parent", "identity", "case", "name", "kind", "scores", "closing_status", "mechanism"}
-    | {"service", "operation", "target", "call", "calls", "agent", "found"}
+    {"case", "name", "kind", "scores", "closing_status", "mechanism"}
+    | {"service", "operation", "spelled", "target", "call", "calls", "agent", "found"}
 )
 """The fields of a record that tie it to the config. A password such as `postgres` may be a server's name too."""
 
 
-def is_ordinary(text: str) -> bool:
-    """Whether it could be a word or a number that has nothing to do with a secret."""
-    return bool(re.fullmatch(r"[^\W\d]{,15}|[\d.]{,11}", text))
+def has_mark(text: str) -> bool:
+    return bool(_MARK.search(text))
+
+
+def learn(text: str, into: Matcher = LEARNED) -> None:
+    for field in secret_fields(text):
+        into.add(field.value, field.spelled)
+
+
+class Marks:
+    """Different secrets under one name get different marks, so that two different writes never look the same.
+
+    A number gives nothing away, as a hash of a weak password would. Each name has its own count, so that a token
+    which one trial fetched twice does not change the mark of a password.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def __call__(self, name: str, secret: str) -> str:
+        numbers = self._numbers.setdefault(name, {})
+        number = numbers.setdefault(secret, len(numbers) + 1)
+        return MASK if number == 1 else f"[secret {number}]"
 
 
 class Secrets:
-    """Calling it blanks a text."""
+    """Calling it blanks a text. If it `learns`, it also blanks those in `LEARNED`, and adds those that it meets."""
 
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        self._values = {each.strip() for each in values}
-        forms = {form for each in self._values for form in _forms(each)}
-        self._forms = sorted(form for form in forms if len(form) >= MIN_LENGTH and form not in MASK)
-        self._tag = secrets.token_hex(4)
+    def __init__(self, values: Iterable[str] = (), *, learns: bool = False) -> None:
+        self.values = frozenset(values)
+        self._known = Matcher(self.values)
+        self._learns = learns
+        self._key = base64.urlsafe_b64encode(secrets.token_bytes(32))
+        self._marks = Marks()
 
     def __call__(self, text: str) -> str:
-        return self._replaced(text, MASK)
+        self._learn(text)
+        return replaced(text, self.spans(text), lambda span: self._marks("", span.secret))
 
     def are_in(self, text: str) -> bool:
-        return any(self._spans(text))
+        self._learn(text)
+        return any(self.spans(text))
 
-    def blank(self, value: T) -> T:
+    def blank(self, value: T, mark: Marker | None = None) -> T:
         """A copy of a record, or of any data, with no secret in it."""
-        blanked: T = self._blank(value, Secrets(each for each in self._values if not is_ordinary(each)))
+        if self._learns:
+            learn(to_json(value, fallback=str).decode())
+        blanked: T = self._blank(value, "", mark or Marks(), is_name=False)
         return blanked
 
-    def _blank(self, value: Any, for_names: "Secrets") -> Any:
+    def _blank(self, value: Any, name: str, mark: Marker, *, is_name: bool) -> Any:
+        blank = partial(self._blank, mark=mark, is_name=is_name)
         match value:
             case BaseModel():
                 update = {
-                    name: (for_names if name in _NAMES else self)._blank(item, for_names)
-                    for name, item in value
-                    if _may_quote(type(value).model_fields[name].annotation, item)
+                    field: blank(item, field, is_name=field in _NAMES)
+                    for field, item in value
+                    if field not in _OWN_IDS and _may_quote(type(value).model_fields[field].annotation, item)
                 }
                 return value.model_copy(update=update)
             case dict():
-                return {self._blank(key, for_names): self._blank(item, for_names) for key, item in value.items()}
+                return {blank(key, "", is_name=True): blank(item, str(key)) for key, item in value.items()}
             case list() | tuple():
-                return type(value)(self._blank(item, for_names) for item in value)
+                return type(value)(blank(item, name) for item in value)
+            case str() | int() | float() if self._is_whole_secret(name, value):
+                return mark(name, str(value).removesuffix(".0"))
             case str():
-                return self(value)
-            case int() | float() if str(value).removesuffix(".0") in self._forms:
-                return MASK
+                spans = (span for span in self.spans(value) if not (is_name and is_ordinary(span.secret)))
+                return replaced(value, spans, lambda span: mark(name, span.secret))
         return value
 
+    def _is_whole_secret(self, name: str, value: str | float) -> bool:
+        """Whether it is a secret that is known only by its field's name, or a number that is one."""
+        text = str(value)
+        if hint_in(name) >= Hint.SURE and any(text in each.only_by_name for each in self._matchers()):
+            return True
+        digits = text.removesuffix(".0")
+        return not isinstance(value, str) and any(span[:2] == (0, len(digits)) for span in self.spans(digits))
+
     def hide(self, text: str) -> str:
-        """Blank a text so that `reveal` can restore it. The mark left says only where in which secret to look."""
-        return self._replaced(text, f"[secret {self._tag} {{}} {{}} {{}}]")
+        """Blank a text so that `reveal` can restore it. Each secret is encrypted, and the key is never stored."""
+        self._learn(text)
+        sealed = [found.span() for found in _SEALED.finditer(text)]
+        spans = (span for span in self.spans(text) if not any(start <= span.start < end for start, end in sealed))
+        return replaced(text, spans, lambda span: self._seal(text[span.start : span.end]))
+
+    def _seal(self, secret: str) -> str:
+        from cryptography.fernet import Fernet  # Most runs never need it.
+
+        return f"[secret {Fernet(self._key).encrypt(secret.encode()).decode()}]"
 
     def reveal(self, text: str) -> str:
-        mark = rf"\[secret {self._tag} (\d+) (\d+) (\d+)\]"
-        return re.sub(mark, lambda found: self._forms[int(found[1])][int(found[2]) : int(found[3])], text)
+        def opened(found: re.Match[str]) -> str:
+            from cryptography.fernet import Fernet, InvalidToken
 
-    def _replaced(self, text: str, mark: str) -> str:
-        pieces, done = [], 0
-        for start, end, form, offset in sorted(self._spans(text), key=lambda span: (span[0], -span[1])):
-            if end > done:
-                overlap = max(0, done - start)
-                pieces += [text[done:start], mark.format(form, offset + overlap, offset + end - start)]
-                done = end
-        return "".join([*pieces, text[done:]])
+            with suppress(InvalidToken):
+                return Fernet(self._key).decrypt(found[1]).decode()
+            return found[0]
 
-    def _spans(self, text: str) -> Iterator[tuple[int, int, int, int]]:
-        """Where each secret starts and ends in the text, its form's number, and how far into that form it starts."""
-        is_clipped = bool(self._forms) and any(each in text for each in _ELLIPSES)
-        for number, form in enumerate(self._forms):
-            for start in _places(form, text):
-                end = start + len(form)
-                if not (form.isdigit() and _is_within_number(text, start, end)):
-                    yield start, end, number, 0
-            if not is_clipped:
-                continue
-            for start in _places(form[:MIN_PIECE], text):
-                end = start + _shared(form, text[start : start + len(form)])
-                if text.startswith(_ELLIPSES, end) or text.startswith(_ELLIPSES, end - 1):
-                    yield start, end, number, 0
-            for end in (each + MIN_PIECE for each in _places(form[-MIN_PIECE:], text)):
-                length = _shared(form[::-1], text[max(0, end - len(form)) : end][::-1])
-                if text.endswith(_ELLIPSES, 0, end - length):
-                    yield end - length, end, number, len(form) - length
+        return _SEALED.sub(opened, text)
+
+    def spans(self, text: str) -> Iterator[Span]:
+        for matcher in self._matchers():
+            yield from matcher.spans(text)
+            for field in secret_fields(text) if matcher.only_by_name else ():
+                if field.value in matcher.only_by_name:
+                    yield Span(field.start, field.start + len(field.spelled), field.value)
+
+    def _matchers(self) -> list[Matcher]:
+        return [self._known, LEARNED] if self._learns else [self._known]
+
+    def _learn(self, text: str) -> None:
+        if self._learns:
+            learn(text)
 
 
-def _forms(secret: str) -> Iterator[str]:
-    """As it may be quoted: in a URL, on one line, in JSON, or in JSON within JSON."""
-    for text in {secret, unquote(secret), quote(secret, safe="", errors="replace"), " ".join(secret.split())}:
-        once = {text, repr(text)[1:-1], *_escaped(text)}
-        yield from once.union(*map(_escaped, once))
+def apart(spans: Iterable[Span]) -> Iterator[Span]:
+    """In order, and with none overlapping another."""
+    done = 0
+    for span in sorted(spans, key=lambda span: (span.start, -span.end, span.secret)):
+        if span.end > done:
+            yield span._replace(start=max(done, span.start))
+            done = span.end
 
 
-def _escaped(text: str) -> set[str]:
-    return {json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)}
-
-
-def _places(part: str, text: str) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + 1)
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters two texts begin with in common."""
-    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
-
-
-def _is_within_number(text: str, start: int, end: int) -> bool:
-    return text[max(0, start - 1) : start].isdigit() or text[end : end + 1].isdigit()
+def replaced(text: str, spans: Iterable[Span], mark: Callable[[Span], str]) -> str:
+    pieces, done = [], 0
+    for span in apart(spans):
+        pieces += [text[done : span.start], mark(span)]
+        done = span.end
+    return "".join([*pieces, text[done:]])
 
 
 def _may_quote(annotation: Any, value: Any) -> bool:

@@ -11,8 +11,10 @@ from dataclasses import replace
 from functools import partial
 
 from windtunnel.core.base import Json
+from windtunnel.core.blanking import learn
 from windtunnel.core.errors import Failure
 from windtunnel.core.faults.primitives import Cut, Drop, Hang, Kill, Refuse, Rewrite, Unreachable
+from windtunnel.core.text import as_text
 from windtunnel.core.wire import sse
 from windtunnel.core.wire.bodies import decode, decompress, encode
 from windtunnel.core.wire.flow import Flow
@@ -61,7 +63,9 @@ async def forward_message(flow: Flow, send: Callable[[], Awaitable[Json]], *, is
     """
     try:
         await _enact_on_request(flow, None, is_call=True)
-        flow.codec.read(await send())
+        flow.codec.read(reply := await send())
+        if is_on_stream:
+            learn(as_text(reply))
         failure = flow.read_outcome()
         if isinstance(fault := flow.injection.reply, Cut):
             flow.count()

@@ -1,0 +1,70 @@
+import json
+from urllib.parse import urlencode
+from xml.sax.saxutils import escape
+
+import pytest
+
+from windtunnel.core.blanking import MASK, Secrets
+from windtunnel.core.secrets import matching
+from windtunnel.core.secrets.fields import secret_fields
+from windtunnel.core.secrets.matching import Matcher
+from windtunnel.core.secrets.names import is_secret
+
+RANDOM = "q8Zr4LmW2xTb7KdV9nHs"
+FORMATS = {
+    "json": json.dumps,
+    "json in json": lambda data: json.dumps({"text": json.dumps(data, indent=1)}),
+    "three deep": lambda data: json.dumps(json.dumps({"text": json.dumps(data)})),
+    "form": lambda data: urlencode({"a": 1, **data, "b": 2}),
+    "nested form": lambda data: urlencode({f"user[{name}]": value for name, value in data.items()}),
+    "url in json": lambda data: json.dumps({"next": f"https://a.test/x?{urlencode(data)}&b=2"}),
+    "xml": lambda data: "".join(f"<a><{name}>{escape(value)}</{name}></a>" for name, value in data.items()),
+    "multipart": lambda data: "".join(f'--b\r\nname="{name}"\r\n\r\n{value}\r\n--b--' for name, value in data.items()),
+}
+
+
+@pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
+def test_a_named_secret_is_found_in_any_format(write):
+    for name, value in [("password", 'a "b" \\ é&<=\\'), ("SessionToken", f"{RANDOM}+/="), ("client_secret", RANDOM)]:
+        assert {field.value for field in secret_fields(write({name: value}))} == {value}
+
+
+def test_the_names_that_people_give_their_keys():
+    secret = "OPENAI_API_KEY_2 API_KEY_PROD SECRET_KEY_BASE DB_PWD PGPASSWORD GH_PAT apiKey x-goog-api-key client_token"
+    assert [
+        name for name in f"{secret} AWS_ACCESS_KEY_ID DD-APPLICATION-KEY".split() if not is_secret(name, RANDOM)
+    ] == []
+    plain = "Idempotency-Key ClientToken ClientRequestToken nextPageToken NextContinuationToken progressToken SecretId"
+    assert [
+        name for name in f"{plain} TOKEN_URL max_tokens publicKey OLDPWD PATH".split() if is_secret(name, RANDOM)
+    ] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"idempotency_key": RANDOM, "page_token": RANDOM, "key": RANDOM, "signature": RANDOM}),
+        json.dumps({"total_tokens": 12345678, "token_count": 12345678, "token": "USDC", "token_type": "bearer"}),
+        json.dumps({"password": {"type": "string"}, "secret": None, "pwd": "/home/ada", "token": "it has expired"}),
+        "def login(password: str): token = get_token(); pass",
+        "https://a.test/issues?key=PROJ-1234&pageToken=" + RANDOM,
+    ],
+)
+def test_what_only_sounds_like_a_secret_is_left_alone(text):
+    assert list(secret_fields(text)) == []
+
+
+def test_different_secrets_in_one_field_stay_different_and_equal_ones_equal():
+    secrets = Secrets(["first-1", "second-2", "token-3"])
+    writes = [{"token": "token-3"}, {"new": "first-1"}, {"new": "second-2"}, {"new": "first-1"}]
+    assert secrets.blank(writes) == [{"token": MASK}, {"new": MASK}, {"new": "[secret 2]"}, {"new": MASK}]
+
+
+def test_a_long_run_still_finds_its_early_secrets_and_keeps_a_bounded_number(monkeypatch):
+    monkeypatch.setattr(matching, "MAX_SECRETS", 400)
+    matcher, keys = Matcher(), [f"{RANDOM}{number:03}" for number in range(401)]
+    for key in keys:
+        matcher.add(key)
+    for offset in range(9):
+        assert [span.secret for span in matcher.spans("x" * offset + keys[200])] == [keys[200]]
+    assert list(matcher.spans(keys[0])) == []
