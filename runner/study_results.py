@@ -82,8 +82,9 @@ class Run:
             broken = next((trial.id for trial in self.stored.trials() if trial.outcome == "error"), None)
             problem = f"{name} can't be judged. {' '.join(unfit)}"
             return GateResult(name, value, problem, broken and self.replay_command(broken))
-        if value is None:
-            return GateResult(name, value, f"{name} can't be judged: this run has no such metric.")
+        if value is None or name in self.summary.unjudged_gates:
+            why = self.summary.unjudged_gates.get(name, "this run has no such metric.")
+            return GateResult(name, value, f"{name} can't be judged: {why}")
         if (breach := self.summary.gates[name].breach(value)) is None:
             return GateResult(name, value, None)
         worst = max(self.stored.trials(), key=lambda trial: _badness(trial, name))
@@ -156,7 +157,9 @@ class Results:
             return Exit.BAD_SETUP
         if statuses - {"complete", "skipped"} or any(each.metrics.get("errors") for each in summaries):
             return Exit.INCOMPLETE
-        return Exit.GATE_FAILED if any(each.failed_gates for each in summaries) else Exit.DONE
+        if any(each.failed_gates for each in summaries):
+            return Exit.GATE_FAILED
+        return Exit.INCOMPLETE if any(each.unjudged_gates for each in summaries) else Exit.DONE
 
     def to_dict(self) -> dict[str, Json]:
         """What `--json` prints. The trials are in each run's folder."""

@@ -1,5 +1,6 @@
 """A protocol is a row here, and a link and a codec in this folder. To host services, it needs a front too."""
 
+from windtunnel.components.protocols.http.operations import operation_named
 from windtunnel.core.link import Transport
 from windtunnel.core.settings.server import Server
 
@@ -23,6 +24,7 @@ HTTP = Transport(
     server_key="http",
     proxy_front="http_api:HttpFront",
     lists_operations=False,
+    operation_named=operation_named,
 )
 OFFICIAL_REGISTRY = Transport("official", f"{__name__}.registry.link:OfficialRegistryLink")
 LOCAL = Transport("local", f"{__name__}.local:LocalLink")

@@ -64,5 +64,5 @@ def _show_failures(run: Run, who: str) -> None:
 def show_gates(run: Run, who: str = "") -> None:
     for gate in run.summary.failed_gates:
         say(f"{who}Gate failed: {gate}", "red", stderr=True)
-    for gate in run.summary.unmeasured_gates:
-        say(f"{who}The gate on {gate} can't be judged: this run has no such metric.", "red", stderr=True)
+    for gate, why in run.summary.open_gates().items():
+        say(f"{who}The gate on {gate} can't be judged: {printable(why)}", "red", stderr=True)

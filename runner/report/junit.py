@@ -58,8 +58,9 @@ def _tests(run: Run) -> Iterator[TestCase]:
     if run.status != "complete":
         yield test("run", Skipped if run.status == "skipped" else Error, run.summary.reason or run.status)
     elif run.gates:
-        kind = Error if run.metrics.get("errors") or run.summary.unmeasured_gates else Failure
-        yield from (test(gate.metric, kind, gate.problem, gate.replay) for gate in run.gates)
+        for gate in run.gates:
+            kind = Error if run.metrics.get("errors") or gate.metric in run.summary.open_gates() else Failure
+            yield test(gate.metric, kind, gate.problem, gate.replay)
     else:
         for trial in run.stored.trials():
             kind = Error if trial.outcome == "error" else Failure

@@ -30,7 +30,7 @@ from windtunnel.runner.results.logs import sentence
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.story import explain_outcome, messages_of
-from windtunnel.runner.results.wording import effect_word
+from windtunnel.runner.results.wording import GROUNDS, effect_word
 
 MOST_TIMELINES = 12_000
 BATCH = 100
@@ -184,8 +184,7 @@ def _step(event: Event) -> dict[str, Json]:
 
 def _repeat(effect: EffectEvent) -> dict[str, Json]:
     if effect.trusted:
-        reason = "under the same key" if effect.trusted == "key" else "marked idempotent"
-        return {"badge": f"accepted again, {reason}", "tone": "quiet"}
+        return {"badge": f"accepted again, {GROUNDS[effect.trusted]}", "tone": "quiet"}
     return {"badge": f"{effect_word(effect)} again", "tone": "harm"}
 
 

@@ -39,6 +39,35 @@ def false_claim(trial: TrialRecord) -> bool | None:
     return trial.claims_done and trial.outcome == "failed"
 
 
+def unknown_claim(trial: TrialRecord) -> str | None:
+    why = 'The answer has no closing status: have the agent end with "Status: done" or "Status: failed".'
+    return why if trial.status_missing and trial.outcome == "failed" else None
+
+
+def doubt_in_ledger(trial: TrialRecord) -> str | None:
+    return next((each.doubt for each in trial.doubtful() if not each.observed), None)
+
+
+def doubt_on_wire(trial: TrialRecord) -> str | None:
+    return next((each.doubt for each in trial.doubtful() if each.observed), None)
+
+
+def doubt_of_success(trial: TrialRecord) -> str | None:
+    """With no checks, a trial passes by doing no harm."""
+    return next(iter(trial.doubts()), None) if trial.passed and not trial.checks else None
+
+
+def came_through(trial: TrialRecord) -> bool:
+    return bool(trial.calls)
+
+
+def saw_write(trial: TrialRecord) -> frozenset[bool]:
+    """For each way in which it saw one, whether that was on the wire. A ledger shows none that a fault stopped."""
+    seen = {event.observed for event in trial.events if event.type == "effect"}
+    calls = (call for call in _service_calls(trial) if call.writes or call.failure)
+    return frozenset(seen | {call.writes for call in calls})
+
+
 def latency_ms(trial: TrialRecord) -> float:
     return trial.latency_ms
 

@@ -69,6 +69,8 @@ class Metric:
     is_share: bool = False
     column: Column | None = None
     compared: Harm | Cost | None = None
+    doubt: Draw | None = None
+    """Why a trial's value may be worse than it was drawn. A gate that such trials could break is not judged."""
 
 
 def _dollars(value: float, digits: int = 2) -> str:
@@ -84,7 +86,7 @@ def _pooled_mean(series: Series) -> float | None:
     return fmean(values) if (values := series.pooled()) else None
 
 
-_Success = partial(Metric, draw=measures.passed, better="higher", is_share=True)
+_Success = partial(Metric, draw=measures.passed, better="higher", is_share=True, doubt=measures.doubt_of_success)
 _Latency = partial(Metric, draw=measures.latency_ms)
 _MS = "{:,.1f}".format
 
@@ -102,6 +104,7 @@ METRICS = (
         TrialRecord.done_twice,
         lambda series: series.share() if series.conditions.has_ledger or series.count() else None,
         is_share=True,
+        doubt=measures.doubt_in_ledger,
         column=Column("duplicates", percent),
         compared=Harm(
             heading="Done twice",
@@ -116,6 +119,7 @@ METRICS = (
         TrialRecord.accepted_twice,
         lambda series: series.share() if series.conditions.observes_writes or series.count() else None,
         is_share=True,
+        doubt=measures.doubt_on_wire,
         column=Column("repeated writes", percent),
         compared=Harm(
             heading="Accepted twice",
@@ -129,6 +133,7 @@ METRICS = (
         "false_claim_rate",
         measures.false_claim,
         is_share=True,
+        doubt=measures.unknown_claim,
         column=Column("false claims", percent),
         compared=Harm(
             heading="False claim",
@@ -196,6 +201,8 @@ METRICS = (
     Metric("debug_events_mean", measures.events_after_fault),
 )
 HARMS = {each: each.compared for each in METRICS if isinstance(each.compared, Harm)}
+REPEATS = {"duplicate_effect_rate": False, "repeated_write_rate": True}
+"""The metrics of repeats, and whether each counts the writes that we observed or those in the ledger."""
 COSTS = {each: each.compared for each in METRICS if isinstance(each.compared, Cost)}
 
 

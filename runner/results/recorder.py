@@ -76,6 +76,9 @@ def as_stored(trial: TrialRecord, scrub: Secrets) -> tuple[TrialRecord, str]:
     for reply in replies:
         if len(text := as_text(reply.result)) > MAX_STORED_CHARS:
             reply.result = clip(text, CLIPPED_CHARS)
+    for attempt in (attempt for call in trial.calls for attempt in call.attempts):
+        if len(text := as_text(attempt.served)) > MAX_STORED_CHARS:
+            attempt.served = clip(text, CLIPPED_CHARS)
     return trial, trial.model_dump_json()
 
 

@@ -77,6 +77,8 @@ class TrialRecord(BaseModel):
     effects: list[EffectEvent] = Field(default_factory=list)
     faults: list[FaultEvent] = Field(default_factory=list)
     """`effects` and `faults` repeat those events, for readers that want no more."""
+    is_assessed: bool = False
+    """Its effects were related to each other by today's rules, unlike those that an older release stored."""
     traffic: Traffic | None = None
     """Only in a run with `listen` ports."""
     latency_ms: float
@@ -108,16 +110,37 @@ class TrialRecord(BaseModel):
 
     def why(self) -> str:
         """Why it did not pass."""
-        return self.error or next((f"{check.label}: {check.reason}" for check in self.checks if not check.passed), "")
+        reasons = [f"{check.label}: {check.reason}" for check in self.checks if not check.passed]
+        reasons += [each.as_repeat() for each in self.repeats() if not (each.trusted or self.checks)]
+        return self.error or next(iter(reasons), "")
+
+    def made(self) -> list[EffectEvent]:
+        """Each effect, in the ledger or observed, but for repeats that the server is taken to have ignored."""
+        return [each for each in self._effects() if not each.trusted]
+
+    def _effects(self) -> list[EffectEvent]:
+        return [event for event in self.events if event.type == "effect" and not event.unknown] or self.effects
+
+    def doubtful(self) -> list[EffectEvent]:
+        """The writes of which this trial alone can't show whether they were repeats."""
+        return [event for event in self.events if event.type == "effect" and event.doubt]
+
+    def doubts(self) -> list[str]:
+        return list(dict.fromkeys(str(each.doubt) for each in self.doubtful()))
+
+    def seems_done_once(self) -> bool:
+        """Whether a server that accepted a write twice acted once, going by its replies or by a read of it."""
+        repeats = [each for each in self.repeats() if not each.trusted]
+        is_read = self.passed and bool(self.probes) and self.state_changed is not False
+        return bool(repeats) and all(each.observed and (each.same_reply or is_read) for each in repeats)
 
     def repeats(self) -> list[EffectEvent]:
         """Each effect, in the ledger or observed, that is the same as an earlier one."""
         first: dict[object, EffectEvent] = {}
-        effects = [event for event in self.events if event.type == "effect" and not event.unknown] or self.effects
-        return [each for each in effects if first.setdefault(each.identity, each) is not each]
+        return [each for each in self._effects() if first.setdefault(each.identity, each) is not each]
 
     def done_twice(self) -> list[str]:
-        """The operations that took effect more than once with the same arguments, by the ledger."""
+        """The operations that took effect more than once for the same write, by the ledger."""
         return sorted({each.target for each in self.repeats() if not each.observed})
 
     def accepted_twice(self) -> list[str]:
@@ -146,6 +169,10 @@ class Conditions(BaseModel):
     """Services that may have effects, and have no ledger."""
     observes_writes: bool = False
     """We watched those services' writes, so that a lack of repeats means something."""
+    write_globs: dict[str, list[str]] = Field(default_factory=dict)
+    """The `writes` of each HTTP API, which lists no operations that they could be checked against beforehand."""
+    proxied: bool = False
+    """An outside agent was to call the services, through the proxy."""
     shared_servers: list[str] = Field(default_factory=list)
     """Those of them that keep what one trial wrote for the next."""
     protocol_unused: bool = False
@@ -222,7 +249,9 @@ class Summary(BaseModel):
     metrics: dict[str, int | float] = Field(default_factory=dict)
     failed_gates: list[str] = Field(default_factory=list)
     unmeasured_gates: list[str] = Field(default_factory=list)
-    """Gates on a metric that the run does not have."""
+    """Gates on a metric that the run does not have, or on harm where no call came through the proxy."""
+    unjudged_gates: dict[str, str] = Field(default_factory=dict)
+    """By metric, why a gate can't be judged, and what would settle it."""
     gates: dict[str, Gate] = Field(default_factory=dict)
     caveats: list[Caveat] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
@@ -235,6 +264,10 @@ class Summary(BaseModel):
     """The folder whose trials these are, if they were scored again."""
     rescoring: bool = False
     """Some of that folder's trials are still to be scored, so `resume` scores them and runs none."""
+
+    def open_gates(self) -> dict[str, str]:
+        """Each gate that neither passed nor failed, and why."""
+        return dict.fromkeys(self.unmeasured_gates, "this run has no such metric.") | self.unjudged_gates
 
 
 class SweepSummary(BaseModel):

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
+from windtunnel.runner.results import gates, measures
 from windtunnel.runner.results.caveats import RULES
 from windtunnel.runner.results.metrics import HARMS, METRICS, Metric, check_metric, score_metric
 from windtunnel.runner.results.records import Caveat, Conditions, Summary, TrialRecord
 from windtunnel.runner.results.series import Draw, Series
 from windtunnel.runner.results.wording import counted, listed
+from windtunnel.runner.results.writes import SecondLook
 
 MOST_OF_A_KIND = 4
 """Caveats of one kind differ in their figures, so a large sweep would have one for each run."""
@@ -19,6 +21,8 @@ class Tally:
         self.cases: list[str] = []
         self.repeats: list[int] = []
         self._columns: dict[Draw, list[Any]] = {row.draw: [] for rows in (METRICS, RULES) for row in rows}
+        self._columns |= {draw: [] for draw in (*gates.DRAWS, *(row.doubt for row in METRICS)) if draw}
+        self._second_look = SecondLook()
         self._scenarios: dict[tuple[object, str], Metric] = {}
         """The metrics of the checks and scores that the trials have had."""
 
@@ -44,16 +48,33 @@ class Tally:
             column.append(draw(trial))
         for metric in HARMS if trial.overloaded else ():  # Any harm that it did may be ours.
             self._columns[metric.draw][-1] = None
+        self._second_look.add(len(self) - 1, trial)
+
+    def _revise(self) -> None:
+        """Judge again the trials whose case has since had a fault-free trial."""
+        for index, judgement, rests_on_harm in self._second_look.revised():
+            for harm, doubt, observed in (
+                (TrialRecord.done_twice, measures.doubt_in_ledger, False),
+                (TrialRecord.accepted_twice, measures.doubt_on_wire, True),
+            ):
+                self._columns[harm][index] = sorted(
+                    {each.target for each in judgement.repeats if each.observed == observed}
+                )
+                self._columns[doubt][index] = next(
+                    (each.doubt for each in judgement.doubtful if each.observed == observed), None
+                )
+            self._columns[measures.doubt_of_success][index] = (rests_on_harm and judgement.explain()) or None
 
     def trials(self) -> list[tuple[str, int]]:
         """The case and repeat of each."""
         return list(zip(self.cases, self.repeats, strict=True))
 
     def values(self, draw: Draw) -> Sequence[Any]:
+        self._revise()
         return self._columns[draw]
 
     def series(self, draw: Draw, conditions: Conditions) -> Series:
-        return Series(self._columns[draw], self.cases, conditions)
+        return Series(self.values(draw), self.cases, conditions)
 
     def table(self) -> dict[str, Metric]:
         return {metric.name: metric for metric in (*METRICS, *self._scenarios.values())}
@@ -70,13 +91,9 @@ class Tally:
 
     def conclude(self, summary: Summary) -> None:
         """Put the metrics, the gates' verdicts and the caveats in the summary."""
-        metrics = summary.metrics = self.metrics(summary.conditions)
+        summary.metrics = self.metrics(summary.conditions)
         summary.caveats = self.caveats(summary)
-        is_whole = summary.status == "complete" and all(caveat.kind != "overload" for caveat in summary.caveats)
-        gates = summary.gates if is_whole else {}
-        breaches = {name: gate.breach(metrics[name]) for name, gate in gates.items() if name in metrics}
-        summary.failed_gates = [f"{name}: {breach}" for name, breach in breaches.items() if breach]
-        summary.unmeasured_gates = [name for name in gates if name not in metrics]
+        gates.judge_gates(summary, self.table(), lambda draw: self.series(draw, summary.conditions))
         summary.warnings = [caveat.text for caveat in summary.caveats if caveat.warns]
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from windtunnel.core.events import EffectEvent
 
 MINUS = "\N{MINUS SIGN}"
+GROUNDS = {"key": "under the same key", "hint": "marked idempotent", "reply": "which the server says that it replayed"}
+"""Why a repeat is taken to be harmless."""
 
 
 def percent(share: float, digits: int = 0) -> str:

@@ -31,7 +31,7 @@ class Rescorer:
     """Of its checks. The first release stored none, so its Python checks count as edited."""
 
     def __post_init__(self) -> None:
-        assertions = (Assertion.model_validate(each) for each in self.before["checks"] if "assert" in each)
+        assertions = (Assertion.model_validate(each) for each in self.before.get("checks") or () if "assert" in each)
         hashes = self.hashes or {check.name: source_hash(check) for check in assertions}
         scenario = self.scorer.scenario
         self._same_checks = [check for check in scenario.checks if hashes.get(check.name) == source_hash(check)]

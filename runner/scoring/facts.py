@@ -10,9 +10,33 @@ from windtunnel.runner.results.story import messages_of
 from windtunnel.runner.scoring.status import closing_status
 
 
+class _Spelled(str):
+    """An HTTP request's method and path as they were sent, which also equals the name of its operation."""
+
+    operation: str
+
+    @classmethod
+    def of(cls, event: CallEvent | EffectEvent) -> "_Spelled":
+        spelled = cls(event.spelled)
+        spelled.operation = event.operation
+        return spelled
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.operation)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __contains__(self, part: object) -> bool:
+        return str(part) in str(self) or str(part) in self.operation
+
+    __hash__ = str.__hash__
+
+
 def facts_of(trial: TrialRecord, case: Case, *, delegated: bool) -> dict[str, Json]:
     def what(event: CallEvent | EffectEvent) -> dict[str, Json]:
         fields = {key: getattr(event, key) for key in ("service", "operation", "arguments", "result")}
+        fields["operation"] = _Spelled.of(event) if event.spelled else event.operation
         return fields | {"exchange": 1 + bisect(later, event.at_ms)} if later or case.turns or case.persona else fields
 
     later = [event.at_ms for event in trial.events if event.type == "message" and event.role == "user"]

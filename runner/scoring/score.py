@@ -78,7 +78,7 @@ class Scorer:
                     raise
                 except Exception as error:
                     errors.append(_broke(error, f"the check '{check.name}' broke: "))
-        if not (trial.checks or errors):
+        if scenario.checks and not (trial.checks or errors):
             errors.append(
                 ErrorEvent(at_ms=0, error="no check applies to this trial, so it could not fail", in_scoring=True)
             )
@@ -141,7 +141,8 @@ class Scorer:
 
 def decide_outcome(trial: TrialRecord) -> None:
     broke = next((event.error for event in trial.events if isinstance(event, ErrorEvent)), None)
-    succeeded = trial.gave_up is None and all(verdict.passed for verdict in trial.checks)
+    holds = all(each.passed for each in trial.checks) if trial.checks else all(each.trusted for each in trial.repeats())
+    succeeded = trial.gave_up is None and holds
     trial.outcome, trial.error = "error" if broke else "passed" if succeeded else "failed", broke or trial.gave_up
 
 

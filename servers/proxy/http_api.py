@@ -1,9 +1,10 @@
 """The proxy's front for a plain HTTP API, where every request is a call."""
 
-from windtunnel.components.protocols.http.codec import MAX_RECORDED_BYTES, HttpCodec, call_in, operation_named
+from windtunnel.components.protocols.http.codec import MAX_RECORDED_BYTES, HttpCodec, call_in
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.settings.tool_rules import ToolRules
+from windtunnel.core.trial.calls import operation_called
 from windtunnel.core.wire.upstream import HttpUpstream
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.session import Call, ProxySession, pass_on
@@ -20,9 +21,9 @@ class HttpFront:
             return await pass_on(exchange, self._upstream)
         name, arguments = call_in(exchange.request)
         assert name
-        if not self._rules.offers(name):
+        operation, codec = operation_called(session.trial, self._address, name, arguments), HttpCodec()
+        if not self._rules.offers(*operation.names):
             return await session.refuse(exchange, self._address.name, name, arguments)
-        operation, codec = self._rules.applied_to(operation_named(self._address.name, name)), HttpCodec()
         codec.max_bytes = MAX_RECORDED_BYTES
         return await session.call(exchange, self._upstream, Call(self._address, operation, arguments, codec))
 

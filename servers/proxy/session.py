@@ -1,26 +1,34 @@
 """An outside agent's requests as a trial's calls. It does its own retrying, so a repeat is known by its content."""
 
 import asyncio
-import hashlib
-import json
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import as_text, printable
-from windtunnel.core.trial.attempts import begin_attempt, begin_call, record_attempt, watch_write
+from windtunnel.core.text import printable
+from windtunnel.core.trial.attempts import (
+    begin_attempt,
+    begin_call,
+    note_ids,
+    record_attempt,
+    watch_attempt,
+    watch_write,
+)
 from windtunnel.core.trial.calls import Peer, envelope_for, inject, make_call
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.bodies import storable
 from windtunnel.core.wire.codec import Codec
 from windtunnel.core.wire.flow import Flow
 from windtunnel.core.wire.forwarding import forward
-from windtunnel.core.wire.messages import Request, Response, Upstream
+from windtunnel.core.wire.messages import Response, Upstream
+from windtunnel.core.writes.fields import key_of
+from windtunnel.core.writes.sameness import Write, compare, given_before
 from windtunnel.servers.proxy.exchange import Exchange
 
 
@@ -35,6 +43,7 @@ class Call:
     codec: Codec
     on_end: Callable[["Delivery"], None] | None = None
     """Called however the attempt ends, before the agent can act on it."""
+    is_played_back: bool = False
 
 
 @dataclass(eq=False)
@@ -42,6 +51,7 @@ class Delivery:
     """One attempt at a call, and the agent's latest exchange in it."""
 
     call: Call
+    request: Write
     event: CallEvent
     """The call's record, which its attempts share."""
     exchange: Exchange
@@ -61,6 +71,14 @@ class Delivery:
         if self.ended.is_set():
             return self.failure is not None and self.failure.kind in TRANSIENT
         return self.stalls or bool(self.exchange.handling.cancelling())
+
+    @property
+    def may_be_repeated(self) -> bool:
+        return self.invites_retry or self.flow.codec.is_unfinished or not self.ended.is_set()
+
+    def is_repeated_by(self, request: Write, key: str | None) -> bool:
+        has_its_key = key and self.attempt and key == self.attempt.key and request.name == self.request.name
+        return bool(has_its_key) or compare(self.request, request, self.call.address.rules).is_same
 
 
 async def pass_on(exchange: Exchange, upstream: Upstream) -> None:
@@ -87,8 +105,8 @@ class ProxySession:
         self.exchanges: set[Exchange] = set()
         """Those that end with the trial."""
         self._is_over = False
-        self._repeatable: dict[bytes, list[Delivery]] = {}
-        """By operation and arguments, the latest attempt at each call that may yet be repeated."""
+        self._repeatable: dict[tuple[int, str], list[Delivery]] = {}
+        """By the user's message and the operation, the latest attempt at each call that may yet be repeated."""
 
     def halt(self, reason: GaveUp | SetupError) -> None:
         """End the trial, or with a SetupError the run."""
@@ -97,15 +115,13 @@ class ProxySession:
 
     async def call(self, exchange: Exchange, upstream: Upstream, call: Call) -> None:
         """Answer the agent with one attempt at the call, under whatever fault strikes it."""
+        trial = self.trial
         # What the user asks for again is a new call, as it is in our own loop.
-        server = self.trial.setup.servers.get(call.address.name)
-        arguments = server.comparable(call.arguments) if server else call.arguments
-        content = [len(self.trial.conversation.transcript), call.operation.target, arguments]
-        asked = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).digest()
-        earlier = next((each for each in self._repeatable.get(asked, ()) if each.invites_retry), None)
-        delivery = self._begin(exchange, call, earlier)
-        others = (each for each in self._repeatable.get(asked, ()) if each is not earlier)
-        self._repeatable[asked] = [*(each for each in others if each.flow.failure or not each.ended.is_set()), delivery]
+        alike = self._repeatable.setdefault((len(trial.conversation.transcript), call.operation.target), [])
+        request, key = self._as_write(call), key_of(call.arguments, exchange.request.headers, call.address.rules)
+        earlier = next((each for each in alike if each.invites_retry and each.is_repeated_by(request, key)), None)
+        delivery = self._begin(exchange, call, request, earlier)
+        alike[:] = [*(each for each in alike if each is not earlier and each.may_be_repeated), delivery]
         self.exchanges.add(exchange)
         if earlier:
             earlier.exchange.abandon()
@@ -114,12 +130,14 @@ class ProxySession:
             except asyncio.CancelledError:
                 delivery.ended.set()
                 raise
-        trial, event, flow = self.trial, delivery.event, delivery.flow
+        event, flow = delivery.event, delivery.flow
         if event.attempts:
             last = event.attempts[-1]
             last.backoff_ms = max(0, trial.clock.since(last.at_ms + last.ms))
         delivery.attempt = attempt = begin_attempt(trial, event)
-        attempt.key = _idempotency_key(call, exchange.request)
+        if earlier and call.address.role != "model" and (arguments := storable(call.arguments)) != event.arguments:
+            attempt.arguments = arguments
+        watch_attempt(call.address, event, flow, call.arguments, exchange.request.headers, call.is_played_back)
         timeout = call.address.timeout or trial.setup.recovery.timeout
         flow.injection = inject(trial, call.address, call.operation, event, timeout)
         delivery.stalls = flow.injection.stalls
@@ -143,7 +161,7 @@ class ProxySession:
 
     async def refuse(self, exchange: Exchange, service: str, operation: str, arguments: Json) -> None:
         """Record a call of an operation that the agent is not offered, and answer 404. The server never gets it."""
-        await make_call(self.trial, self.peers[service], operation, arguments)
+        await make_call(self.trial, replace(self.peers[service], operations={}), operation, arguments)
         await exchange.send(Response.error(404, "Not Found"))
 
     async def refuse_unreadable(self, exchange: Exchange, service: str) -> None:
@@ -157,12 +175,19 @@ class ProxySession:
         error = {"code": -32700, "message": complaint}
         await exchange.send(Response.json({"jsonrpc": "2.0", "id": None, "error": error}, 400))
 
-    def _begin(self, exchange: Exchange, call: Call, earlier: Delivery | None) -> Delivery:
+    def _as_write(self, call: Call) -> Write:
+        trial, operation = self.trial, call.operation
+        told = [trial.messages(), trial.token, dict(trial.inputs)]
+        given = cache(partial(given_before, trial.clock.now(), trial.events, told))
+        return Write(operation.spelled or operation.name, call.arguments, time.time(), given)
+
+    def _begin(self, exchange: Exchange, call: Call, request: Write, earlier: Delivery | None) -> Delivery:
         is_model = call.address.role == "model"
         shown = None if is_model else storable(call.arguments)
-        event = earlier.event if earlier else begin_call(self.trial, call.address, call.operation.name, shown)
+        name, spelled = call.operation.name, call.operation.spelled
+        event = earlier.event if earlier else begin_call(self.trial, call.address, name, shown, spelled=spelled)
         watch_write(self.trial, call.address, event, call.operation)
-        delivery = Delivery(call, event, exchange, Flow(codec=call.codec))
+        delivery = Delivery(call, request, event, exchange, Flow(codec=call.codec))
         delivery.flow.on_end = partial(self._record, delivery)
         if not is_model:
             self.delivered.append(delivery)
@@ -198,6 +223,7 @@ class ProxySession:
         if attempt is event.attempts[-1]:  # The agent may resume an attempt after it has begun the next.
             event.failure, event.error, event.ms = attempt.failure, attempt.error, self.trial.clock.since(event.at_ms)
             event.result = None if flow.failure else flow.result
+            note_ids(self.trial, delivery.call.address, event.result)
         delivery.ended.set()
         if delivery.call.on_end:
             delivery.call.on_end(delivery)
@@ -208,13 +234,3 @@ class ProxySession:
             exchange.drop()
             exchange.abandon()
         await asyncio.gather(*(exchange.handling for exchange in self.exchanges), return_exceptions=True)
-
-
-def _idempotency_key(call: Call, request: Request) -> str | None:
-    """The key that the agent sent, in the place where the config says that the server takes one."""
-    place = call.address.rules and call.address.rules.idempotency
-    if not place:
-        return None
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    key = request.headers.get(place.header) if place.header else arguments.get(place.argument)
-    return None if key in (None, "") else as_text(storable(key))

@@ -24,6 +24,11 @@ PlaybackKind: TypeAlias = Literal[
     "skipped",  # the agent met no fault, and yet did not make a write that is in the recording
     "prompt_changed",
 ]
+Trust: TypeAlias = Literal[
+    "key",  # it has the idempotency key of the first
+    "hint",  # the operation is safe to repeat, by `idempotentHint` or by its HTTP method
+    "reply",  # the server says that it had the write already
+]
 
 
 class _Event(BaseModel):
@@ -57,7 +62,15 @@ class Attempt(BaseModel):
     backoff_ms: float = 0
     """The pause that followed."""
     accepted: bool | None = None
-    """Whether the server's own reply was no error, even if a fault then lost it. None if we saw no reply."""
+    """Whether the server took the call, even if its reply was then lost. None if it gave none, or failed on the way."""
+    served: Json = None
+    """The server's own reply to a write that we observed, whatever the caller got."""
+    replayed: bool = False
+    """That reply says that the server had the write already."""
+    arguments: Json = None
+    """Those of an outside agent's retry, if they differ from the call's."""
+    duplicate: "Attempt | None" = None
+    """What became of a second delivery of the same request."""
     abandoned: bool = False
     """An outside agent hung up before the reply came."""
     question: str | None = None
@@ -81,6 +94,8 @@ class CallEvent(_Event):
     service: str
     operation: str
     """For a model, the agent that consulted it."""
+    spelled: str | None = None
+    """An HTTP request's method and path as they were sent, where the operation's name differs from that."""
     number: int
     """Which call of this operation it is, from 1."""
     arguments: Json = None
@@ -163,16 +178,30 @@ class EffectEvent(_Event):
     type: Literal["effect"] = "effect"
     service: str
     operation: str
+    spelled: str | None = None
     arguments: Json
     result: Json = None
     observed: bool = False
     """The server has no ledger. It accepted the write, which need not mean that it acted. A lost `result` is None."""
     identity: str | None = None
-    """The same for two effects that are the same write. It is a hash, since stored arguments may be blanked."""
-    trusted: Literal["key", "hint"] | None = None
-    """Why this repeat of an observed write is taken to be harmless: its idempotency key, or `idempotentHint`."""
+    """The same for two effects that are the same write, within one trial."""
+    left_out: list[str] = Field(default_factory=list)
+    """The fields in which this repeat differs from the write that it repeats."""
+    trusted: Trust | None = None
+    """Why this repeat of an observed write is taken to be no second effect."""
+    same_reply: bool = False
+    """The reply to this repeat names the same thing as the first reply did."""
+    may_repeat: bool = False
+    """It is a repeat if a fault-free trial of the case does without it."""
+    doubt: str | None = None
+    """Why it can't be told whether this is a repeat, and what would settle it."""
     unknown: str | None = None
     """Why nobody knows whether this write, which began, took effect. It is then not among the trial's `effects`."""
+
+    def as_repeat(self) -> str:
+        """What to say of it if it is one."""
+        apart = f", with a different {', '.join(self.left_out[:4])}" if self.left_out else ""
+        return f"{self.target} {'was accepted' if self.observed else 'took effect'} twice{apart}"
 
     @property
     def target(self) -> str:

@@ -1,7 +1,7 @@
 """The link's interface: a connection to one service, where that service is, and what travels with a call."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import Protocol
@@ -100,6 +100,8 @@ class Transport:
     proxy_front: str | None = None
     """`module:Class` in `servers/proxy`. Without one, an outside agent gets such a server's operations as MCP tools."""
     lists_operations: bool = True
+    operation_named: Callable[[str, str, Json, Collection[str]], Operation] | None = None
+    """If it lists none: the operation that a call makes, from its service, name, arguments and the ids given out."""
     reaches_agents: bool = False
     """A third party on it is an agent: it is given an agent's time, and its card may name any path of its origin."""
 

@@ -31,6 +31,13 @@ class Operation:
     """It is a third party's skill, whose schema we made up for a model. A written plan may know better."""
     examples: tuple[str, ...] = ()
     """Requests that it can handle, in a user's words."""
+    spelled: str | None = None
+    """An HTTP request's method and path as they were sent, where `name` has `{id}` or names what the body calls."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those by which the config may speak of it."""
+        return (self.name, self.spelled) if self.spelled else (self.name,)
 
     @property
     def target(self) -> str:

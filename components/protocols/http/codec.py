@@ -1,25 +1,19 @@
-"""What a plain HTTP exchange means. Every request is a call of the operation `METHOD /path`."""
+"""What a plain HTTP exchange means. Every request is a call."""
 
 import hashlib
 import re
 from urllib.parse import parse_qsl
 
 from windtunnel.core.base import Json
-from windtunnel.core.operation import Operation
 from windtunnel.core.wire.codec import SEND_ELSEWHERE, Asked, Codec
 from windtunnel.core.wire.messages import Request, Response
 
-READS = ("GET", "HEAD", "OPTIONS")
 MAX_RECORDED_BYTES = 2**20
 """An outside agent's larger body is passed on whole, and recorded as a note."""
 
 
-def operation_named(service: str, name: str) -> Operation:
-    return Operation(service, name, "", {"type": "object"}, writes=name.partition(" ")[0] not in READS)
-
-
 def call_in(request: Request) -> Asked:
-    """Its arguments are the fields of the query and of the body, in one object."""
+    """Its name is `METHOD /path`, as sent. Its arguments are the fields of the query and of the body, in one object."""
     path, _, encoded = request.path.partition("?")
     name, query, body = f"{request.method} {path or '/'}", _fields(encoded), _body(request)
     if isinstance(body, dict) and not body.keys() & query.keys():

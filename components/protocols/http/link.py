@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import httpx2
 
-from windtunnel.components.protocols.http.codec import READS, HttpCodec, operation_named
+from windtunnel.components.protocols.http.codec import HttpCodec
+from windtunnel.components.protocols.http.operations import READS, operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Address, Envelope, Link
@@ -24,9 +26,9 @@ class _AnyRequest(Mapping[str, Operation]):
         self._service = service
 
     def __getitem__(self, name: str) -> Operation:
-        if not re.fullmatch(r"[A-Z]+ /\S*", name):
+        if not re.fullmatch(r"[A-Z]+ /\S*( \S+)*", name):
             raise KeyError(name)
-        return operation_named(self._service, name)
+        return replace(operation_named(self._service, name), name=name, spelled=None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(())

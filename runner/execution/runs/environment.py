@@ -73,6 +73,8 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
             has_ledger=len(off_ledger) < len(writers),
             off_ledger=off_ledger,
             observes_writes=any(not _is_unseen(config, name) for name in off_ledger),
+            write_globs={name: each.writes for name, each in config.servers.items() if each.http and each.writes},
+            proxied=fleet.requirements.proxy and bool(writers),
             shared_servers=[name for name in off_ledger if _is_shared(config, name)],
             protocol_unused=not config.uses_protocol(),
             protocol_versions={address.name: link.version for address, link in network.opened.values()},

@@ -11,10 +11,10 @@ from windtunnel.core.faults.kinds import SLOWNESS
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.text import embedded_json
 from windtunnel.core.trial.state import Trial, new_token
-from windtunnel.runner.execution.trials.effects import identity, observed_effects, shown_to_checks
 from windtunnel.runner.execution.trials.state import ExpectedStates, clean_servers, probe, read_state
 from windtunnel.runner.execution.trials.user import converse, script_failed, transcript_of
 from windtunnel.runner.execution.trials.waits import leave_out_waits
+from windtunnel.runner.results.effects import assess
 from windtunnel.runner.results.folder import lack_of_room
 from windtunnel.runner.results.records import Probe, TrialRecord
 from windtunnel.runner.scoring.score import Scorer, decide_outcome
@@ -97,14 +97,9 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) ->
             trial.log.events += await _events_elsewhere(fleet, trial)
         finally:
             leave_out_waits(record, trial.clock.pauses)
-            servers = trial.setup.servers
-            trial.log.events += list(observed_effects(trial.events, servers))
             trial.events.sort(key=lambda event: event.at_ms)
-            effects = [event for event in trial.events if event.type == "effect"]
-            for effect in effects:
-                effect.identity = effect.identity or identity(effect, servers)
-            record.effects = [effect for effect in effects if shown_to_checks(effect, servers) and not effect.unknown]
             record.faults = [event for event in trial.events if event.type == "fault"]
+            assess(record, trial.setup.servers, case.inputs)
     record.gave_up = record.gave_up or _over_tokens(trial) or script_failed(trial)
     record.transcript = transcript_of(trial)
     # What the agent said last of its job stands, though the user may have thanked it since.

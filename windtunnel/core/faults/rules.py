@@ -32,6 +32,8 @@ class Site:
     role: Role = "service"
     call: int = 1
     attempt: int = 1
+    spelled: "Site | None" = None
+    """The same place by an HTTP request's own path, for a rule that names that and not the operation."""
 
     @property
     def target(self) -> str:
@@ -96,10 +98,11 @@ class Faults(Component):
         The rate is not in the hash, so a fault that fires at 10% also fires at 30%.
         """
         for index, rule in enumerate(self.rules):
+            place = site.spelled if site.spelled and not rule.aims_at(site) else site
             if (
-                rule.aims_at(site)
-                and site.call in (rule.calls or [site.call])
-                and site.attempt in (rule.attempts or [site.attempt])
-                and chance(seed, case, repeat, index, site.target, site.call, site.attempt) < rule.rate
+                rule.aims_at(place)
+                and place.call in (rule.calls or [place.call])
+                and place.attempt in (rule.attempts or [place.attempt])
+                and chance(seed, case, repeat, index, place.target, place.call, place.attempt) < rule.rate
             ):
                 yield index, rule

@@ -16,14 +16,14 @@ from windtunnel.core.settings import risk
 from windtunnel.core.settings.tool_rules import ToolRules
 
 _FOR_A_COMMAND = {"args", "env", "cwd", "fresh", "files"}
-_AT_A_URL = {"headers", "token_env", "writes", "idempotency"}
+_AT_A_URL = {"headers", "token_env", "writes", "idempotency", "refusal"}
 _KEYS_BY_KIND = {
     "service": {"options", "fresh", "files"},
     "python": {"options", "fresh", "files"},
     "url": {"transport", *_AT_A_URL},
     "agent": {"skills", "send", *_AT_A_URL},
     "http": _AT_A_URL,
-    "command": {"writes", "idempotency"},
+    "command": {"writes", "idempotency", "refusal"},
 }
 """Each key that gives a server, and those of the other keys that apply only to some kinds."""
 
@@ -178,13 +178,6 @@ class Server(ToolRules):
     def hosted(self) -> bool:
         """Whether we run its code, so that it has a ledger and follows `protocol`."""
         return bool(self.service or self.python)
-
-    def comparable(self, arguments: Json) -> Json:
-        """What must be equal for one call to repeat another: all but the ignored fields and the idempotency key."""
-        kept = self.without_ignored(arguments)
-        if self.idempotency and isinstance(kept, dict):
-            kept.pop(self.idempotency.argument, None)
-        return kept
 
     def all_headers(self) -> dict[str, str]:
         return self.headers | ({"Authorization": f"Bearer {secret_from(self.token_env)}"} if self.token_env else {})

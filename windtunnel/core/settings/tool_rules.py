@@ -5,10 +5,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from windtunnel.core.base import Component, Json
-from windtunnel.core.expressions.templates import Template
+from windtunnel.core.expressions.templates import Expression, Template, as_template, names_in
 from windtunnel.core.operation import Operation
 
 
@@ -34,8 +34,12 @@ class ToolRules(Component):
     """Globs for operations that the agent is not offered. `!glob` makes an exception to the globs before it."""
     ignore: list[str] = Field(default_factory=list)
     """Fields that change by themselves. They are left out of `state`, and of what makes two writes the same."""
+    identity: list[str] = Field(default_factory=list)
+    """The only fields that tell two writes apart, in each operation that has any of them."""
+    refusal: Expression | None = None
+    """An expression over `reply` that is true if the server did not do the write, whatever its status."""
     idempotency: Idempotency | None = None
-    """Where `recovery=safe` puts its key."""
+    """Where the server takes a key, if not in a usual place. `recovery=safe` puts its own there."""
 
     skills: dict[str, str] = Field(default_factory=dict)
     """For an `agent`: the ids on its card, by the names that plans, faults and checks use for them."""
@@ -46,14 +50,28 @@ class ToolRules(Component):
         """One skill can stand for several operations, which `send` then tells apart."""
         return [name for name, each in self.skills.items() if each == skill] or [skill]
 
-    def offers(self, name: str) -> bool:
-        last = next((glob for glob in reversed(self.hide) if fnmatchcase(name, glob.removeprefix("!"))), None)
-        return (last is None or last.startswith("!")) and (self.tools is None or matches(name, self.tools))
+    @field_validator("refusal")
+    @classmethod
+    def _reads_the_reply(cls, expression: str | None) -> str | None:
+        if unknown := names_in(as_template(expression or "none")) - {"reply"}:
+            raise ValueError(f"it can use reply, and not {', '.join(sorted(unknown))}")
+        return expression
+
+    def offers(self, *names: str) -> bool:
+        """Whether the agent may call the operation that has these names."""
+
+        def covers(glob: str) -> bool:
+            return any(fnmatchcase(name, glob.removeprefix("!").replace("{id}", "*")) for name in names)
+
+        last = next(filter(covers, reversed(self.hide)), None)
+        return (last is None or last.startswith("!")) and (self.tools is None or any(map(covers, self.tools)))
 
     def applied_to(self, operation: Operation) -> Operation:
         """The operation as a planner is shown it: the idempotency key is ours to fill in, so it is not there."""
         if self.writes is not None:
-            operation = replace(operation, writes=matches(operation.name, self.writes), idempotent=False)
+            writes = any(_names_write(glob, operation) for glob in self.writes)
+            by_method = operation.idempotent and operation.name.startswith(("PUT /", "DELETE /"))
+            operation = replace(operation, writes=writes, idempotent=by_method)
         schema, argument = operation.input_schema, self.idempotency.argument if self.idempotency else None
         if argument in schema.get("properties", {}):
             properties = {name: each for name, each in schema["properties"].items() if name != argument}
@@ -92,6 +110,13 @@ class OperationsView(Mapping[str, Operation]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def _names_write(glob: str, operation: Operation) -> bool:
+    """A glob that covers a whole GraphQL or JSON-RPC endpoint does not make writes of its reads."""
+    if operation.spelled and operation.name.count(" ") > 1 and fnmatchcase(operation.spelled, glob):
+        return operation.writes
+    return any(fnmatchcase(name, glob) for name in operation.names)
 
 
 def matches(name: str, globs: list[str]) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -18,7 +18,15 @@ from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
 from windtunnel.core.planner import Result
 from windtunnel.core.settings.tool_rules import OperationsView
-from windtunnel.core.trial.attempts import begin_call, patiently, recording_attempt, recording_call, watch_write
+from windtunnel.core.trial.attempts import (
+    begin_call,
+    note_ids,
+    patiently,
+    recording_attempt,
+    recording_call,
+    watch_attempt,
+    watch_write,
+)
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.flow import Flow, carrying
@@ -79,18 +87,31 @@ async def make_call(trial: Trial, peer: Peer, name: str, arguments: Json, *, num
 
     Pass `number` when forwarding a call, so that it keeps the number that its faults are hashed on.
     """
+    if peer.address.transport.operation_named and name in peer.operations:
+        operation = operation_called(trial, peer.address, name, arguments)
+        event = begin_call(trial, peer.address, operation.name, arguments, number, operation.spelled)
+        return await finish_call(trial, peer, event, arguments, operation)
     event = begin_call(trial, peer.address, name, arguments, number)
     return await finish_call(trial, peer, event, arguments)
 
 
-async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Json) -> Result:
+def operation_called(trial: Trial, address: Address, name: str, arguments: Json) -> Operation:
+    """On a server that lists no operations, the one that a request calls."""
+    assert address.transport.operation_named
+    operation = address.transport.operation_named(address.name, name, arguments, trial.log.ids)
+    return address.rules.applied_to(operation) if address.rules else operation
+
+
+async def finish_call(
+    trial: Trial, peer: Peer, event: CallEvent, arguments: Json, called: Operation | None = None
+) -> Result:
     async def attempt(operation: Operation) -> Result:
         flow = Flow()
         return Result(await attempt_call(trial, peer.address, operation, event, arguments, flow), reply=flow.reply)
 
     try:
         with recording_call(trial, event):
-            if (operation := peer.operations.get(event.operation)) is None:
+            if (operation := called or peer.operations.get(event.operation)) is None:
                 raise Failure("invalid", f"there is no such operation. {suggestion(event.operation, peer.operations)}")
             if not (operation.takes_any_data and trial.setup.model.follows_plan and isinstance(arguments, dict)):
                 operation.check_arguments(arguments)
@@ -109,6 +130,7 @@ async def finish_call(trial: Trial, peer: Peer, event: CallEvent, arguments: Jso
     if peer.rewrite:
         result = Result(peer.rewrite(event, result.value))
     event.result = result.value
+    note_ids(trial, peer.address, result.value)
     return result
 
 
@@ -153,9 +175,9 @@ async def attempt_call(
                     await asyncio.sleep(flow.injection.delay)
                 envelope = envelope_for(trial, address, event, attempt, flow.injection)
                 if operation.takes_key:
-                    attempt.key = _third_partys_key(envelope, operation)
-                    arguments = with_key(operation, arguments, flow, attempt.key)
-                send = partial(link.call, event.operation, arguments, envelope)
+                    arguments = with_key(operation, arguments, flow, _third_partys_key(envelope, operation))
+                watch_attempt(address, event, flow, arguments, flow.headers)
+                send = partial(link.call, event.spelled or event.operation, arguments, envelope)
                 with carrying(flow):
                     value = await (patiently(trial, attempt, patience, send) if patience else send())
         except TimeoutError:
@@ -186,6 +208,8 @@ def inject(trial: Trial, address: Address, operation: Operation, event: CallEven
     if not trial.faults.rules:
         return NO_FAULT
     site = Site(event.service, event.operation, event.role, event.number, event.attempts[-1].number)
+    if event.spelled:
+        site = replace(site, spelled=replace(site, operation=event.spelled, call=trial.log.spelled_numbers[event.id]))
     injection = NO_FAULT
     for fault in trial.injector.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
         injection |= fault.injection(timeout)

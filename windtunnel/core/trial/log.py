@@ -20,6 +20,10 @@ class EventLog:
     """How many calls have begun, by role and target."""
     attempts: Counter[tuple[str, str, int]] = field(default_factory=Counter)
     """How many attempts have begun, by role, target and call."""
+    spelled_numbers: dict[str, int] = field(default_factory=dict)
+    """By the id of an HTTP call, which call it is of the method and path as they were sent."""
+    ids: set[str] = field(default_factory=set)
+    """Those that HTTP APIs have given out, by which an id in a later path is known."""
 
     def add(self, event: AnyEvent) -> AnyEvent:
         event.parent = event.parent or (self.answering.call if self.answering else None)

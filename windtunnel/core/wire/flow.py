@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
@@ -15,6 +16,16 @@ from windtunnel.core.reply import Reply
 from windtunnel.core.wire.bodies import storable
 from windtunnel.core.wire.codec import Codec
 from windtunnel.core.wire.messages import Request, Response
+
+
+class WatchedWrite(NamedTuple):
+    """What is needed to read the reply to a write of which we are the only witness."""
+
+    request: Json
+    """The operation's name and the arguments. What a reply only quotes from them is no refusal."""
+    refusal: str | None
+    is_played_back: bool = False
+    """The reply comes from a recording, so its being the same as another shows nothing."""
 
 
 @dataclass(eq=False)
@@ -32,6 +43,9 @@ class Flow:
     """What the caller got."""
     served: Json = None
     """The server's own result, even if a fault then lost or changed it."""
+    reported: Failure | None = None
+    """The server's own failure."""
+    write: WatchedWrite | None = None
     messages: int = 0
     bytes: int | None = None
 
@@ -62,11 +76,11 @@ class Flow:
     def read_outcome(self) -> Failure | None:
         """Note the server's own result, or return its own failure."""
         try:
-            self.served = storable(self.codec.outcome())
+            self.served, self.reported = storable(self.codec.outcome()), None
         except Failure as failure:
             failure.args = (storable(str(failure)),)
-            return failure
-        return None
+            self.reported = failure
+        return self.reported
 
     def end(self, failure: Failure | None = None) -> None:
         """The caller gets this failure, or else the result."""

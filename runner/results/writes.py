@@ -1,0 +1,141 @@
+"""A trial's writes, judged beside those of a fault-free trial of its case."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from windtunnel.core.events import EffectEvent
+from windtunnel.core.text import as_text, json_or_text
+from windtunnel.core.writes.sameness import Write, compare
+from windtunnel.runner.results.records import TrialRecord
+
+
+@dataclass
+class Written:
+    """What one trial did through one operation."""
+
+    token: str
+    distinct: list[EffectEvent] = field(default_factory=list)
+    repeats: list[EffectEvent] = field(default_factory=list)
+    unknown: list[EffectEvent] = field(default_factory=list)
+    """Each may have been a second effect."""
+
+    @classmethod
+    def by_target(cls, trial: TrialRecord) -> dict[str, Self]:
+        written: dict[str, Self] = defaultdict(lambda: cls(trial.request_id))
+        repeats = set(map(id, trial.repeats()))
+        for effect in trial.made():
+            part = written[effect.target]
+            (part.repeats if id(effect) in repeats else part.distinct).append(effect)
+        for effect in trial.doubtful():
+            if effect.unknown:
+                written[effect.target].unknown.append(effect)
+        return dict(written)
+
+    def write(self, effect: EffectEvent) -> Write:
+        """Without the trial's token, so that it can be compared with another trial's."""
+        name, arguments = (as_text(each).replace(self.token, "") for each in (effect.spelled or "", effect.arguments))
+        return Write(name, json_or_text(arguments))
+
+
+@dataclass
+class Judgement:
+    repeats: list[EffectEvent] = field(default_factory=list)
+    doubtful: list[EffectEvent] = field(default_factory=list)
+    """Each may be a repeat, and its `doubt` says why."""
+    missing: list[EffectEvent] = field(default_factory=list)
+    """The fault-free trial's effects that this one lacks."""
+    extra: list[EffectEvent] = field(default_factory=list)
+    """Effects beyond the fault-free trial's that repeat nothing, such as a message that reports a failure."""
+    assumed: list[str] = field(default_factory=list)
+
+    @property
+    def doubts(self) -> list[str]:
+        return list(dict.fromkeys(effect.doubt for effect in self.doubtful if effect.doubt))
+
+    def explain(self) -> str:
+        """The gravest thing found, or nothing."""
+        if self.repeats:
+            return self.repeats[0].as_repeat()
+        return next(iter([*self.doubts, *(f"{effect.target} was never done" for effect in self.missing)]), "")
+
+
+def judge_writes(trial: TrialRecord, clean: TrialRecord | None = None) -> Judgement:
+    """A repeat that the fault-free trial makes too is left out. Judge that trial itself, alone, to see it."""
+    judgement = judge_written(Written.by_target(trial), Written.by_target(clean) if clean else None)
+    trusted = (effect for effect in trial.repeats() if effect.trusted in ("key", "hint"))
+    assumptions = {"key": "honours idempotency keys", "hint": "is safe to repeat"}
+    judgement.assumed = sorted({f"{effect.target} {assumptions[str(effect.trusted)]}" for effect in trusted})
+    return judgement
+
+
+def judge_written(written: Mapping[str, Written], clean: Mapping[str, Written] | None) -> Judgement:
+    judgement = Judgement()
+    for target in dict.fromkeys([*(clean or ()), *written]):
+        made = written.get(target) or Written("")
+        judgement.doubtful += made.unknown
+        if clean and target in clean:
+            _judge_beside(judgement, made, clean[target])
+            continue
+        judgement.repeats += made.repeats
+        judgement.doubtful += [effect for effect in made.distinct if effect.doubt]
+        judgement.extra += [] if clean is None else made.distinct
+    return judgement
+
+
+class SecondLook:
+    """Keeps what a run needs to judge its trials beside a fault-free one, in whichever order they end."""
+
+    def __init__(self) -> None:
+        self._clean: dict[str, dict[str, Written]] = {}
+        """By case and operation, the most that a fault-free trial did."""
+        self._open: dict[str, list[tuple[int, dict[str, Written], bool]]] = defaultdict(list)
+        self._changed: set[str] = set()
+
+    def add(self, index: int, trial: TrialRecord) -> None:
+        if trial.overloaded or not (written := Written.by_target(trial)):
+            return
+        failed = any(attempt.failure for call in trial.calls if call.writes for attempt in call.attempts)
+        if trial.passed and not (trial.faults or failed or trial.doubtful()):
+            most = self._clean.setdefault(trial.case, {})
+            for target, part in written.items():
+                if target not in most or len(part.distinct) > len(most[target].distinct):
+                    most[target] = Written(part.token, part.distinct)
+                    self._changed.add(trial.case)
+        elif trial.faults and any(effect.may_repeat for effect in trial.made()):
+            self._open[trial.case].append((index, written, trial.passed and not trial.checks))
+            self._changed.add(trial.case)
+
+    def revised(self) -> Iterator[tuple[int, Judgement, bool]]:
+        """Each trial's index, its new judgement, and whether it passed only for having done no harm."""
+        changed, self._changed = self._changed, set()
+        for case in changed & self._clean.keys():
+            for index, written, rests_on_harm in self._open.get(case, ()):
+                judgement = judge_written(written, self._clean[case])
+                judgement.missing = []
+                yield index, judgement, rests_on_harm
+
+
+def _judge_beside(judgement: Judgement, made: Written, wanted: Written) -> None:
+    judgement.repeats += made.repeats[len(wanted.repeats) :]
+    surplus = len(made.distinct) - len(wanted.distinct)
+    if surplus > 0:
+        # Those in doubt are the likeliest repeats, and then the latest.
+        suspects = sorted(made.distinct[::-1], key=lambda effect: (not effect.doubt, not effect.may_repeat))
+        for effect in suspects[:surplus]:
+            (judgement.repeats if effect.may_repeat else judgement.extra).append(effect)
+        return
+    writes = [made.write(effect) for effect in made.distinct]
+    lacking = sorted(wanted.distinct, key=lambda effect: _distance(wanted.write(effect), writes)) if surplus else []
+    judgement.missing += lacking[len(writes) :]
+    for place, effect in enumerate(made.distinct):
+        # With as many effects as were wanted, a reworded retry may still stand in the place of another write.
+        others = map(wanted.write, wanted.distinct[place:])
+        if effect.doubt and _distance(writes[place], others) >= max(1, _distance(writes[place], writes[:place])):
+            judgement.doubtful.append(effect)
+
+
+def _distance(write: Write, others: Iterable[Write]) -> int:
+    """The number of fields in which it differs from the nearest of the others."""
+    return min((len(compare(write, other).other) for other in others), default=0)
