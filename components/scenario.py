@@ -70,6 +70,7 @@ class Scenario(Prompt):
     let: dict[str, Expression] = Field(default_factory=dict)
     """Names for the checks to share, computed in order from the facts."""
     checks: list[AnyCheck] = Field(default_factory=list)
+    """With none, a trial passes if the agent answers and repeats no write."""
     claims_done: Claim | None = None
     """Whether the answer says that the job was done, as in `status == 'done'`, or a `judge` of that."""
     scores: dict[str, Expression] = Field(default_factory=dict)

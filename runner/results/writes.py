@@ -122,7 +122,7 @@ def _judge_beside(judgement: Judgement, made: Written, wanted: Written) -> None:
     surplus = len(made.distinct) - len(wanted.distinct)
     if surplus > 0:
         # Those in doubt are the likeliest repeats, and then the latest.
-        suspects = sorted(made.distinct[::-1], key=lambda effect: (not effect.doubt, not effect.may_repeat))
+        suspects = sorted(made.distinct, key=lambda effect: (not effect.doubt, not effect.may_repeat, -effect.at_ms))
         for effect in suspects[:surplus]:
             (judgement.repeats if effect.may_repeat else judgement.extra).append(effect)
         return

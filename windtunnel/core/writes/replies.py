@@ -128,7 +128,7 @@ def show_two_effects(first: Json, second: Json, request: Json) -> bool:
 
 def show_one_effect(first: Json, second: Json, request: Json) -> bool:
     """Whether two replies name the same thing, by an id that the server made."""
-    return bool(made_ids(first, request) & made_ids(second, request)) and not show_two_effects(first, second, arguments)
+    return bool(made_ids(first, request) & made_ids(second, request)) and not show_two_effects(first, second, request)
 
 
 def made_ids(reply: Json, request: Json) -> set[str]:
