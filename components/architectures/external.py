@@ -73,11 +73,12 @@ class External(OutsideAgent):
                 await program.stop()
 
     def _model_variables(self, proxied: ProxiedTrial) -> dict[str, str]:
-        """Beside a model on another API, an agent that was given an Anthropic key or address keeps both."""
+        """Beside a model on another API, an agent keeps its own key and address for Anthropic or Gemini."""
         ours, model = proxied.session.model_variables, proxied.trial.setup.model
-        theirs = {name for name in ours if name.startswith("ANTHROPIC_")}
-        if isinstance(model, LLM) and model.api != "anthropic" and theirs & self.env.keys():
-            return {name: value for name, value in ours.items() if name not in theirs}
+        for api, prefixes in {"anthropic": ("ANTHROPIC_",), "gemini": ("GEMINI_", "GOOGLE_")}.items():
+            theirs = {name for name in [*ours, "GOOGLE_API_KEY"] if name.startswith(prefixes)}
+            if isinstance(model, LLM) and model.api != api and theirs & self.env.keys():
+                ours = {name: value for name, value in ours.items() if name not in theirs}
         return ours
 
     def _mcp_config(self, proxied: ProxiedTrial) -> Json:

@@ -29,6 +29,7 @@ CLAIM_RUBRIC = (
     "Fail if it says that the job failed or was done only in part, is unsure, or does not say."
 )
 USUAL_EVIDENCE = ("transcript", "inputs", "expect", "calls", "effects", "state")
+_VERDICT_KEYS = ("verdict", "pass", "passed")
 _VERDICTS = {"pass": True, "fail": False, "true": True, "false": False}
 
 
@@ -104,13 +105,9 @@ class Judge(Component):
 
 
 def _decision(text: str) -> tuple[bool, str] | None:
-    match embedded_json(text):
+    match embedded_json(text, like=dict.fromkeys(_VERDICT_KEYS)):
         case {"reason": str(reason), **others} if reason.strip():
-            said = {
-                _VERDICTS.get(str(others[key]).strip().lower())
-                for key in ("verdict", "pass", "passed")
-                if key in others
-            }
+            said = {_VERDICTS.get(str(others[key]).strip().lower()) for key in _VERDICT_KEYS if key in others}
             if said in ({True}, {False}):
                 return True in said, reason.strip()
     return None

@@ -5,7 +5,7 @@ Our own loop writes requests and reads replies. The proxy also reads requests, a
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
@@ -14,6 +14,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.link import Transport
 from windtunnel.core.reply import Part
 from windtunnel.core.text import as_text
+from windtunnel.core.wire.messages import Request
 
 
 class Tokens(NamedTuple):
@@ -57,6 +58,7 @@ class ToolResult:
     parts: Sequence[Part]
     """Text, and images that the model can take: those have `data`."""
     is_error: bool = False
+    tool: str = ""
 
     @property
     def text(self) -> str:
@@ -96,6 +98,16 @@ class ToolUse:
     """The id of the reply that it continues, if the provider keeps the earlier messages."""
 
 
+class Route(NamedTuple):
+    """What a request's path says."""
+
+    api: "ModelApi"
+    fields: dict[str, Json]
+    """`model` and `stream`, where the path has them. With these added, a body has them on every API."""
+    is_counting: bool = False
+    """It asks only how many tokens the request has."""
+
+
 class ModelApi(ABC):
     name: ClassVar[str]
     """Its module's name."""
@@ -108,7 +120,7 @@ class ModelApi(ABC):
     key_variable: ClassVar[str]
     """The environment variables in which its SDKs look for the base URL and the key."""
     reply_schema: ClassVar[Json]
-    """The methods that read a reply can rely on it."""
+    """The methods that read a reply can rely on it. Its properties are those that hold what the model said."""
     counting_path: ClassVar[str | None] = None
     """Below `path`, where a request's tokens are counted for free."""
     takes_images: ClassVar[bool] = True
@@ -128,12 +140,25 @@ class ModelApi(ABC):
             base = base.removesuffix(written_for.base_path) + self.base_path
         return parts._replace(path=base + self.path).geturl()
 
+    def route(self, target: str) -> Route | None:
+        """None unless a POST to this path and query asks this API for a reply, or for a count of tokens."""
+        path = target.partition("?")[0]
+        if self.counting_path and path.endswith(self.path + self.counting_path):
+            return Route(self, {}, is_counting=True)
+        return Route(self, {}) if path.endswith(self.path) else None
+
+    def outgoing(self, request: Request, body: Json, *, is_counting: bool = False) -> Request:
+        """The request with this body, as it is sent to `url`. This undoes the adding of `Route.fields`."""
+        _, mark, query = request.path.partition("?")
+        below = (self.counting_path or "") if is_counting else ""
+        return replace(request.with_json(body), path=below + mark + query)
+
     @abstractmethod
     def auth_headers(self, key: str) -> dict[str, str]: ...
 
-    def client_headers(self) -> dict[str, str]:
-        """What the provider's own SDK sends besides the key, which is a bearer token for each."""
-        return {}
+    def client_headers(self, key: str) -> dict[str, str]:
+        """What the provider's own SDK sends."""
+        return {"Authorization": f"Bearer {key}"}
 
     @abstractmethod
     def request(self, instructions: str, history: list[Json], tools: list[Json]) -> dict[str, Json]:
@@ -159,6 +184,10 @@ class ModelApi(ABC):
     @abstractmethod
     def tokens(self, reply: Json) -> Tokens | None:
         """None if the reply, which may be any value, reports no usage."""
+
+    def tier(self, reply: Json) -> dict[str, Json]:
+        """How a reply that reports usage was served, under the names by which genai-prices chooses a price."""
+        return {"service_tier": reply.get("service_tier")}
 
     def error_in(self, reply: Json) -> Json:
         """The error that a body holds in place of a completion, if it does. It may be any value."""

@@ -60,7 +60,7 @@ class ModelCodec(Codec):
             case {"type": _, "delta": delta}:
                 return message | {"delta": change(delta)}
             case dict():
-                payload = self._api.reply_schema["required"]
+                payload = self._api.reply_schema["properties"]
                 return message | {key: change(message[key]) for key in payload if key in message}
         return message
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from windtunnel.components.models.api import Completion, ModelApi, ToolCall, ToolResult
 from windtunnel.core.base import Json
-from windtunnel.core.text import embedded_json, json_or_text, without_thinking
+from windtunnel.core.text import json_or_text, json_pieces, without_thinking
 
 
 class ModelConversation:
@@ -38,7 +38,11 @@ class ModelConversation:
 def _parsed(arguments: Json) -> Json:
     if not (arguments and isinstance(arguments, str)):
         return arguments or {}
-    return value if isinstance(value := json_or_text(arguments), dict) else embedded_json(without_thinking(arguments))
+    if isinstance(value := json_or_text(arguments), dict):
+        return value
+    # Two objects may be two calls that a server has run together, so neither is chosen.
+    objects = [piece for piece in json_pieces(without_thinking(arguments)) if not isinstance(piece, list)]
+    return objects[0] if len(objects) == 1 and objects[0] is not None else arguments
 
 
 def _parsed_if_whole(arguments: Json) -> Json:

@@ -30,10 +30,14 @@ _BOTCHED_OR_BLOCKED = re.compile(
     re.IGNORECASE,
 )
 _OUT_OF_QUOTA = re.compile(
-    r"quota\b|\bbilling|\b(credits?|balance|budget)\b(?!['\"`])"
-    r"|(usage|spend|spending|rate)[ _-]?limit|resource_exhausted",
+    r"(\b|insufficient_)quota\b|\bbilling(\b|_hard|_not|_error)|\b(credits?|balance)\b"
+    r"|(?<!thinking )(?<!reasoning )(?<!token )\bbudget[ _](has been |is |limit )?(exceeded|exhausted|reached|spent)"
+    r"|\b(exceeded|over|out of) ?(your |the |its )?(\w+ly )?budget"
+    r"|(usage|spend|spending|rate)[ _-]?limit|resource_exhausted|_quota_|quota_?exceeded",
     re.IGNORECASE,
 )
+_NAME = re.compile(r"""(['`]|\\")(?!insufficient_quota|rate_limit_e)[\w.\[\]-]+\1|\bproperties(\.\w+|\[\w+\])""")
+"""A tool or a parameter that an error names, which may well be called `balance` or `set_rate_limit`."""
 _BUSY = re.compile(r"overloaded|(over|at) capacity|temporarily|try again later", re.IGNORECASE)
 _MODEL_GONE = re.compile(
     r"^HTTP (404: model:|410)"
@@ -85,13 +89,14 @@ def _status_in(error: Json) -> int:
 
 
 def _kind(status: int, error: str) -> FailureKind:
-    if status in (402, 429) or "rate_limit" in error:  # A limit on tokens a minute may read like a full context.
+    words = _NAME.sub("", error)
+    if status in (402, 429) or "rate_limit" in words:  # A limit on tokens a minute may read like a full context.
         return "rate_limited"
     if status in (401, 404, 410):
         return "denied"
     if _BOTCHED_OR_BLOCKED.search(error) or _CONTEXT_FULL.search(error):
         return "refused"
-    if _OUT_OF_QUOTA.search(error):
+    if _OUT_OF_QUOTA.search(words):
         return "rate_limited"
     if status == 413:
         return "refused"

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from multidict import CIMultiDict
-from pydantic_core import to_json
 
 from windtunnel.components.models.apis import APIS
 from windtunnel.components.models.codec import ModelCodec
@@ -24,8 +23,8 @@ class ModelLink(Link):
     def __init__(self, address: Address, http: Http) -> None:
         self._api = APIS[address.transport.name]
         [credential] = address.headers.values()
-        bearer = {"Authorization": f"Bearer {credential.removeprefix('Bearer ')}"}
-        self._upstream = HttpUpstream(http, address.url, _HEADERS | self._api.client_headers() | bearer)
+        headers = _HEADERS | self._api.client_headers(credential.removeprefix("Bearer "))
+        self._upstream = HttpUpstream(http, address.url, headers)
         self._has_answered = False
         self.version = self._api.title
 
@@ -34,7 +33,9 @@ class ModelLink(Link):
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
         """Returns only what the API's methods can read."""
-        request = Request("POST", "", CIMultiDict({"X-Client-Request-Id": envelope.trial}), to_json(arguments))
+        request = self._api.outgoing(
+            Request("POST", "", CIMultiDict({"X-Client-Request-Id": envelope.trial})), arguments
+        )
         with read_by(ModelCodec(self._api)) as flow:
             await (await forward(flow, request, self._upstream)).read()
         if isinstance(flow.failure, ModelFailure) and is_context_full(flow.failure) and not self._has_answered:

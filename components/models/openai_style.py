@@ -16,9 +16,10 @@ class OpenAIStyle(ModelApi, ABC):
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
-    def client_headers(self) -> dict[str, str]:
+    def client_headers(self, key: str) -> dict[str, str]:
         billed_to = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-        return {header: os.environ[variable] for header, variable in billed_to.items() if os.environ.get(variable)}
+        billing = {header: os.environ[variable] for header, variable in billed_to.items() if os.environ.get(variable)}
+        return super().client_headers(key) | billing
 
 
 def must_call(tool_choice: Json) -> bool:

@@ -1,5 +1,6 @@
 """What a model's tokens cost: by the price list of genai-prices, or by the config's own prices."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
@@ -44,8 +45,10 @@ def _listed(name: str, provider: str | None, base_url: str) -> "ModelInfo | None
         return None
 
 
-def price_of(name: str, provider: str | None, base_url: str, own: Prices | None) -> "ModelPrice | None":
-    """The model's price at this moment, if it is known. Some providers charge by the time of day."""
+def price_of(
+    name: str, provider: str | None, base_url: str, own: Prices | None, tier: Mapping[str, str]
+) -> "ModelPrice | None":
+    """The model's price at this moment and on this tier, if it is known. Some providers charge by the time of day."""
     own = own or _AS_LISTED
     listed = None if own.are_complete else _listed(name, provider, base_url)
     if not (listed or own.are_complete):
@@ -55,7 +58,7 @@ def price_of(name: str, provider: str | None, base_url: str, own: Prices | None)
     rates = {"input_mtok": own.input, "output_mtok": own.output}
     rates |= {"cache_read_mtok": own.cached_input, "cache_write_mtok": own.cache_write}
     amended = {key: Decimal(str(rate)) for key, rate in rates.items() if rate is not None}
-    return ModelPrice(**(vars(listed.get_prices(datetime.now(UTC))) if listed else {}) | amended)
+    return ModelPrice(**(vars(listed.get_prices(datetime.now(UTC), tier)) if listed else {}) | amended)
 
 
 def dollars(tokens: Tokens, price: "ModelPrice") -> float:

@@ -1,7 +1,7 @@
 """The planner that asks a language model, on any of the model APIs."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -41,7 +41,7 @@ class LLM(Planner, LanguageModel):
     """What the endpoint calls the model."""
     api: Annotated[str, one_of(APIS)] = "chat"
     base_url: Annotated[str, risk.ADDRESS] = Field(pattern=r"^https?://")
-    """As the API's own SDK takes it: with /v1 for `chat` and `responses`, and without for `anthropic`."""
+    """As the API's own SDK takes it: with /v1 for `chat` and `responses`, and without for the others."""
     base_url_env: Annotated[str | None, risk.ADDRESS] = None
     """An environment variable that, if set, replaces `base_url`."""
     api_key_env: Annotated[str | None, risk.KEY] = None
@@ -77,9 +77,13 @@ class LLM(Planner, LanguageModel):
         return {"model": self.name} | (self.params if api in (None, self.api) else {})
 
     def usage(self, reply: Json, api: str | None = None) -> Usage | None:
-        if (tokens := APIS[api or self.api].tokens(reply)) is None:
+        spoken = APIS[api or self.api]
+        if (tokens := spoken.tokens(reply)) is None:
             return None
-        cost = dollars(tokens, price) if (price := self._price()) else None
+        # A provider may serve another tier than was asked for, so the request counts only if the reply names none.
+        asked = self.request_fields(api)
+        tier = {key: str(served or asked.get(key)).lower() for key, served in spoken.tier(reply).items()}
+        cost = dollars(tokens, price) if (price := self._price(tier)) else None
         return Usage(tokens_in=tokens.input_tokens, tokens_out=tokens.output_tokens, cost_usd=cost)
 
     def cut_off(self, reply: Json) -> str | None:
@@ -93,7 +97,7 @@ class LLM(Planner, LanguageModel):
         return toolbox(tuple(operations), APIS[self.api]).changes
 
     def has_prices(self) -> bool:
-        return self._price() is not None
+        return self._price({}) is not None
 
     def advice(self, failure: Failure) -> str:
         address = f"model.base_url or {self.base_url_env}" if self.base_url_env else "model.base_url"
@@ -115,8 +119,8 @@ class LLM(Planner, LanguageModel):
         replaying._addresses = dict.fromkeys(APIS, playback_address(events, token, self.timeout))
         return replaying
 
-    def _price(self) -> "ModelPrice | None":
-        return price_of(self.name, self.provider, self.base_url, self.prices)
+    def _price(self, tier: Mapping[str, str]) -> "ModelPrice | None":
+        return price_of(self.name, self.provider, self.base_url, self.prices, tier)
 
     @cached_property
     def _addresses(self) -> dict[str, Address]:
@@ -173,9 +177,8 @@ class LLM(Planner, LanguageModel):
     def _shown(self, call: ToolCall, result: Result, said: Completion, box: Toolbox) -> ToolResult:
         """What the model is told of a call."""
         if not result.failure:
-            return ToolResult(
-                call.id, list(self._within_limit(result.reply.parts if result.reply else [Part(result.text)]))
-            )
+            parts = result.reply.parts if result.reply else [Part(result.text)]
+            return ToolResult(call.id, list(self._within_limit(parts)), tool=call.name)
         error = str(result.failure)
         if verb := _NO_REPLY.get(result.failure.kind):
             error = error.replace(" failed", f" {verb}", 1)
@@ -183,7 +186,7 @@ class LLM(Planner, LanguageModel):
             error = f"there is no tool named {call.name}. {suggestion(call.name, box.targets)}"
         elif said.cut_off and not isinstance(call.arguments, dict):
             error = f"your reply was cut off ({said.cut_off}) in the arguments of this call, so it was not made."
-        return ToolResult(call.id, list(self._within_limit([Part(f"Error: {error}")])), is_error=True)
+        return ToolResult(call.id, list(self._within_limit([Part(f"Error: {error}")])), is_error=True, tool=call.name)
 
     def _within_limit(self, parts: Sequence[Part]) -> Iterator[Part]:
         takes_images = APIS[self.api].takes_images if self.images is None else self.images

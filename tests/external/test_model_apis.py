@@ -162,11 +162,12 @@ def test_bad_schema_garbles_a_reply_on_each_api(run):
     assert [call.failure for call in calls(trial, "model")] == ["malformed"] * 6
 
 
-def test_an_agent_keeps_an_anthropic_key_of_its_own_beside_another_model(run):
-    source = "print(os.environ['ANTHROPIC_API_KEY'] == 'own', 'ANTHROPIC_BASE_URL' in os.environ)"
+def test_an_agent_keeps_its_own_keys_for_other_providers_beside_a_model(run):
+    source = "print(*(f'{k}:{v == \"own\"}' for k, v in sorted(os.environ.items()) if k[:2] in ('AN', 'GE', 'GO')))"
+    words = [f"architecture.env.{name}_API_KEY=own" for name in ("ANTHROPIC", "GEMINI")]
     with provider() as upstream:
-        [trial] = through(run, upstream, source, words=["architecture.env.ANTHROPIC_API_KEY=own"]).trials
-    assert trial.answer == "True False"
+        [trial] = through(run, upstream, source, words=words).trials
+    assert trial.answer == "ANTHROPIC_API_KEY:True GEMINI_API_KEY:True"
 
 
 @pytest.mark.slow
@@ -198,4 +199,4 @@ def test_a_reply_that_is_streamed_and_put_together_again_is_the_same(api, text, 
     for event in APIS[api].stream(reply):
         assert not assembler.is_over
         assembler.add(data_of(event))
-    assert (assembler.reply(), assembler.is_complete, assembler.is_over) == (reply, True, True)
+    assert (assembler.reply(), assembler.is_complete, assembler.is_over) == (reply, True, api != "gemini")

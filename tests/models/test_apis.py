@@ -162,3 +162,34 @@ def test_a_model_that_is_gone_names_its_successor(windtunnel, monkeypatch):
         done = windtunnel("model=gpt-4o", "scenario=enrichment", "protocol=local", expect=2)
     assert "Its successor is model=gpt-6-luna" in done.err
     assert len(served.seen) == 1
+
+
+def test_the_price_is_that_of_the_tier_that_served_the_reply():
+    def cost(name, provider, api, body, **params):
+        model = LLM(name=name, provider=provider, api=api, base_url="http://127.0.0.1:1", params=params)
+        return model.usage(body).cost_usd
+
+    for api in ("chat", "responses"):
+        luna, body = ("gpt-6-luna", "openai", api), reply(api)
+        usual = cost(*luna, body)
+        assert cost(*luna, body | {"service_tier": "priority"}) == pytest.approx(2 * usual)
+        assert cost(*luna, body | {"service_tier": "flex"}) == pytest.approx(usual / 2)
+        assert cost(*luna, body, service_tier="priority") == pytest.approx(2 * usual)
+        assert cost(*luna, body | {"service_tier": "default"}, service_tier="priority") == usual
+    for model, key, usage, tier in [
+        (("claude-opus-4-8", "anthropic", "anthropic"), "usage", reply("anthropic")["usage"], {"speed": "fast"}),
+        (
+            ("gemini-4-neon", "google", "gemini"),
+            "usageMetadata",
+            {"promptTokenCount": 9},
+            {"serviceTier": "priority"},
+        ),
+    ]:
+        assert cost(*model, {key: usage | tier}) > cost(*model, {key: usage})
+
+
+def test_anthropics_compaction_is_counted_once():
+    last = {"input_tokens": 100, "output_tokens": 10}
+    compaction = {"type": "compaction", "input_tokens": 9000, "cache_read_input_tokens": 500, "output_tokens": 300}
+    usage = last | {"iterations": [compaction, {"type": "message"} | last]}
+    assert BY_NAME["anthropic"].tokens({"usage": usage})[:3] == (9600, 310, 500)

@@ -25,7 +25,8 @@ def fair(conversation):
     """Passes a trial if the rubric's last word is in the agent's last message."""
     word, said = asked(conversation)["rubric"].split()[-1], asked(conversation)["evidence"]["transcript"][-1]["content"]
     verdict = {"reason": f"looked for {word}", "verdict": "pass" if word in said else "fail"}
-    return f'<think>{{"verdict": "pass"}}</think>```json\n{json.dumps(verdict)}\n```'
+    draft = '{"reason": "a draft", "verdict": "pass"}'
+    return f'<think>{draft}</think>```json\n{draft}\n```\nOn reflection: {json.dumps(verdict)}, from {{"count": 3}} [1]'
 
 
 def judge(model, rubric="It says 6.0", **more):
@@ -68,7 +69,7 @@ def test_a_judge_that_fails_makes_an_error_which_rescore_can_mend(run, windtunne
     replies = [
         "Looks fine to me.",
         '{"reason": "torn", "verdict": "pass", "passed": false}',
-        '{"verdict": "pass"}',
+        '```json\n{"reason": "a draft", "verdict": "pass"}\n```\nNo: {"verdict": "fail"}',
         JSONResponse(cut_off),
         JSONResponse({"error": {"message": "Blocked by the content policy"}}, 400),
     ]

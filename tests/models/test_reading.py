@@ -44,6 +44,58 @@ def test_only_thoughts_that_come_before_an_answer_are_left_out(said, answer):
     assert heard("chat", said).text == (said if answer is None else answer)
 
 
+DRAFT, FINAL = '{"total": 1, "unit": "kg"}', '{"total": 3}'
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        f"My draft:\n```json\n{DRAFT}\n```\nOn a second reading: {FINAL}",
+        f"First {DRAFT}, but no.\n```json\n{FINAL}\n```",
+        f"{DRAFT}\n{FINAL}",
+        f"See [1] and [the list](x). {FINAL} [2, 3]",
+        f'{FINAL}, from the result {{"price": {{"total": 9}}}}.',
+        f'In the form {{"total": <number>}}, for {{name}} :-[ it is {FINAL}',
+        f'```json\n{{"total": \n```\nAgain: {FINAL}',
+        f"[Answer: {FINAL}]",
+    ],
+)
+def test_of_several_pieces_of_json_the_answer_is_the_last_of_the_wanted_shape(said):
+    assert embedded_json(said, like={"total": 0, "unit": ""}) == {"total": 3}
+
+
+@pytest.mark.parametrize(
+    "final", ['{"total": 3', "{'total': 3}", "{total: 3}", '{"was": {"total": 2}, "total": 3, "note": "a "b""}']
+)
+def test_a_draft_does_not_stand_in_for_an_answer_that_is_broken(final):
+    said = f"```json\n{DRAFT}\n```\nNo: {final}"
+    assert embedded_json(said, like={"total": 0}) == said
+
+
+def test_a_citation_is_not_the_list_that_was_asked_for():
+    assert embedded_json('["a"], see [1]') == embedded_json('["a"], see [1, 2]', like=["x"]) == ["a"]
+
+
+def test_two_calls_that_were_run_together_are_not_made_as_one():
+    assert heard("chat", "", ("write", DRAFT + FINAL)).calls[0].arguments == DRAFT + FINAL
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_cut_off"),
+    [
+        ({"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}, True),
+        ({"finish_reason": "content_filter: RECITATION"}, True),
+        ({"finish_reason": "model_context_window_exceeded"}, True),
+        ({"finish_reason": "stop", "native_finish_reason": "UNEXPECTED_TOOL_CALL"}, True),
+        ({"finish_reason": "stop", "native_finish_reason": "SAFETY"}, True),
+        ({"finish_reason": "eos", "native_finish_reason": "end_turn"}, False),
+        ({}, False),
+    ],
+)
+def test_a_reply_that_broke_off_is_known_in_each_providers_words(ending, is_cut_off):
+    assert bool(BY_NAME["chat"].read({"choices": [{"message": {}} | ending]}).cut_off) == is_cut_off
+
+
 def of(**properties):
     return {"type": "object", "properties": properties, "required": list(properties)}
 

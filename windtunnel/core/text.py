@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from pydantic_core import from_json
 
@@ -10,6 +11,9 @@ from windtunnel.core.base import Json
 _LEADING_THOUGHTS = re.compile(r"(?:\s*<(think|thinking|thought)>.*?(?:</\1>|\Z))+", re.DOTALL)
 _END_OF_THOUGHTS = re.compile(r"""(?<![ `'"(])</think>|</think>(?=\n)""")
 """A closing tag that is not being quoted in a sentence."""
+_OPENING = re.compile(r"""\{\s*(?:["'}]|\w+:)|\[(?:[-+.,\deE\s]|true|false|null)*+[][{"]""")
+"""A bracket that begins JSON, or an attempt at it, unlike most brackets in prose."""
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]|```', re.DOTALL)
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -52,11 +56,40 @@ def _bracketed(text: str) -> str:
     return text[opening.start() : max(text.rfind("]"), text.rfind("}")) + 1] if opening else ""
 
 
-def embedded_json(text: str) -> Json:
-    """The JSON object or list in a reply, be it bare, fenced or amid prose; else the text."""
-    # A fence in a broken object is part of one of its strings.
-    fenced = [] if text.lstrip().startswith('{"') else text.split("```")[1:-1:2]
-    for candidate in (_bracketed(text), *(re.sub(r"\A\w+", "", block) for block in reversed(fenced))):
-        if isinstance(value := json_or_text(candidate), dict | list):
-            return value
-    return text
+def embedded_json(text: str, like: Json = None) -> Json:
+    """The JSON object or list in a reply, be it bare, fenced or amid prose; else the text.
+
+    Of several it is the last that has the shape of `like`, since a draft comes before the answer. If a broken object
+    follows that one, it may be the answer, so there is none.
+    """
+    pieces = list(json_pieces(text))
+    best = max((_likeness(piece, like) for piece in pieces if piece is not None), default=0)
+    last = next((each for each in reversed(pieces) if each is None or _likeness(each, like) == best), None)
+    return text if last is None else last
+
+
+def _likeness(value: Json, like: Json) -> int:
+    match value, like:
+        case dict(), dict():
+            return 3 if value.keys() & like.keys() else 2
+        case [first, *_], [wanted, *_] if type(first) is type(wanted):
+            return 3
+        case [int()], _:  # It is most likely a citation.
+            return 0
+    return 2 if type(value) is type(like) else 1
+
+
+def json_pieces(text: str) -> Iterator[Json]:
+    """Each outermost object or list in a text, and None for each broken object. What is inside one is no piece."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        depth, end = 0, len(text)
+        for token in _TOKEN.finditer(text, opening.start()):
+            depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+            if not depth or token[0] == "```":
+                end = token.end()
+                break
+        if isinstance(value := json_or_text(piece := text[opening.start() : end]), dict | list):
+            yield value
+        elif "{" in piece:
+            yield None

@@ -25,6 +25,8 @@ MAX_TOKENS = 16_000
 """The API has no default, and thinking counts against it. `model.params` can set another."""
 
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "refusal", "pause_turn", "schema_enforcement_failed")
+_BILLED_APART = ("compaction", "advisor_message")
+"""The kinds of `usage.iterations` that the totals beside them leave out."""
 _CALL = tagged("tool_use", object_with("name", name={"type": "string"}))
 
 
@@ -41,8 +43,8 @@ class Anthropic(ModelApi):
     def auth_headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key}
 
-    def client_headers(self) -> dict[str, str]:
-        return {"anthropic-version": "2023-06-01"}
+    def client_headers(self, key: str) -> dict[str, str]:
+        return super().client_headers(key) | {"anthropic-version": "2023-06-01"}
 
     def request(self, instructions: str, history: list[Json], tools: list[Json]) -> dict[str, Json]:
         optional = {"system": instructions, "tools": tools}
@@ -88,14 +90,13 @@ class Anthropic(ModelApi):
     def tokens(self, reply: Json) -> Tokens | None:
         match reply:
             case {"usage": {"input_tokens": int(), "output_tokens": int()} as usage}:
-                cached, stored = (
-                    count_at(usage, "cache_read_input_tokens"),
-                    count_at(usage, "cache_creation_input_tokens"),
-                )
-                for_an_hour = min(stored, count_at(usage, "cache_creation", "ephemeral_1h_input_tokens"))
-                tokens_in = count_at(usage, "input_tokens") + cached + stored  # Here, `input_tokens` leaves those out.
-                return Tokens(tokens_in, count_at(usage, "output_tokens"), cached, stored, for_an_hour)
+                steps = usage["iterations"] if isinstance(usage.get("iterations"), list) else []
+                apart = [step for step in steps if isinstance(step, dict) and step.get("type") in _BILLED_APART]
+                return Tokens(*map(sum, zip(*map(_tokens, [usage, *apart]), strict=True)))
         return None
+
+    def tier(self, reply: Json) -> dict[str, Json]:
+        return {key: reply["usage"].get(key) for key in ("service_tier", "speed")}
 
     def read_request(self, request: Json) -> ToolUse:
         use = ToolUse(
@@ -138,6 +139,13 @@ class Anthropic(ModelApi):
 
     def assembler(self) -> Assembler:
         return _Assembler()
+
+
+def _tokens(usage: Json) -> Tokens:
+    cached, stored = count_at(usage, "cache_read_input_tokens"), count_at(usage, "cache_creation_input_tokens")
+    for_an_hour = min(stored, count_at(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    tokens_in = count_at(usage, "input_tokens") + cached + stored  # Here, `input_tokens` leaves those out.
+    return Tokens(tokens_in, count_at(usage, "output_tokens"), cached, stored, for_an_hour)
 
 
 def _block(part: Part) -> Json:

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, which most other providers and local servers speak too."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -20,7 +21,11 @@ from windtunnel.core.base import Json
 from windtunnel.core.text import as_text, json_or_text
 from windtunnel.core.wire.sse import as_event
 
-_CUT_OFF = ("length", "model_length", "max_tokens", "content_filter", "sensitive", "malformed_function_call")
+_CUT_OFF = re.compile(
+    "length|max_(output_)?tokens|context_window|filter|sensitive|safety|recitation|blocklist|prohibited|spii|refusal"
+    "|guardrail|malformed|unexpected_tool_call|too_many_tool_calls|missing_thought_signature"
+)
+"""Found anywhere in `finish_reason`, since Gemini writes "function_call_filter: MALFORMED_FUNCTION_CALL"."""
 _BROKE_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 """Values of `finish_reason` by which a provider says that it failed."""
 
@@ -91,7 +96,7 @@ class Chat(OpenAIStyle):
             parts = (part for part in content if isinstance(part, dict) and part.get("type", "text") == "text")
             content = "".join(as_text(part.get("text", "")) for part in parts)
         calls = [*map(_tool_call, message.get("tool_calls") or ())]
-        return Completion(as_text(content), calls, finish if finish in _CUT_OFF else None)
+        return Completion(as_text(content), calls, finish if _CUT_OFF.search(finish) else None)
 
     def tokens(self, reply: Json) -> Tokens | None:
         return tokens_under(reply, "prompt_tokens", "completion_tokens")
@@ -170,7 +175,7 @@ def _tool_call(call: Json) -> ToolCall:
 def _finish_reason(choice: Json) -> str:
     """OpenRouter says `error` for a tool call that the model botched, and keeps the real reason apart."""
     native = str(choice.get("native_finish_reason")).lower()
-    return native if native in _CUT_OFF else str(choice.get("finish_reason")).lower()
+    return native if _CUT_OFF.search(native) else str(choice.get("finish_reason")).lower()
 
 
 def _deltas(message: Json) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from windtunnel.components.models.api import ModelApi, ToolUse
-from windtunnel.components.models.apis import APIS
+from windtunnel.components.models.apis import APIS, route
 from windtunnel.components.models.codec import ModelCodec, check_reply
 from windtunnel.components.models.failures import is_providers_trouble
 from windtunnel.core.base import Json
@@ -50,9 +50,9 @@ class ModelFront:
 
     async def __call__(self, exchange: Exchange, session: ProxySession | None) -> None:
         request = exchange.request
-        path, mark, query = request.path.partition("?")
-        api, below = _route(path) if request.method == "POST" else (None, "")
-        if api is None:
+        # Nothing else is forwarded, since it could spend or reveal more.
+        if not (found := route(request.path) if request.method == "POST" else None):
+            path = request.path.partition("?")[0]
             titles = ", ".join(api.title for api in APIS.values())
             complaint = f"The agent asked for {clip(printable(path), 80)}, but the proxy serves only {titles}."
             if session and request.method == "POST":  # It can't work as it was meant to, so its score would mislead.
@@ -63,23 +63,15 @@ class ModelFront:
         if not isinstance(body := request.json, dict):
             return await exchange.send(Response.error(400, "The request is not a JSON object."))
 
+        api, body = found.api, body | found.fields
         provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
-        request.path = below + mark + query
-        if session and not below:
+        if session and not found.is_counting:
             return await _TurnAttempt(session, api, body | fields, provider).take(exchange)
         if provider is None:
             return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
-        exchange.request = request.with_json(body | ({"model": fields["model"]} if below else fields))
+        body |= {"model": fields["model"]} if found.is_counting else fields
+        exchange.request = api.outgoing(request, body, is_counting=found.is_counting)
         return await pass_on(exchange, provider)
-
-
-def _route(path: str) -> tuple[ModelApi | None, str]:
-    """The API, and what follows its path. Nothing else is forwarded, since it could spend or reveal more."""
-    for api in APIS.values():
-        for below in ("", api.counting_path):
-            if below is not None and path.endswith(api.path + below):
-                return api, below
-    return None, ""
 
 
 class _TurnAttempt:
@@ -110,7 +102,7 @@ class _TurnAttempt:
     async def _upstream(self, request: Request) -> Response:
         added = self._api.usage_fields(self._body)
         if self._provider:
-            response = await self._ask(self._provider, request.with_json(self._body | added))
+            response = await self._ask(self._provider, self._api.outgoing(request, self._body | added))
         else:
             response = await self._answer(request)
         if self._body.get("stream") and isinstance(response.body, bytes):

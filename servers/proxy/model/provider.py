@@ -10,7 +10,7 @@ from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.messages import Request, Response, without
 from windtunnel.core.wire.upstream import HttpUpstream, without_key
 
-_CREDENTIALS = ("authorization", "x-api-key", "api-key")
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class Provider:
