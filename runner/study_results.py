@@ -11,11 +11,12 @@ from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError
 from windtunnel.runner.comparison.arms import Sample
 from windtunnel.runner.comparison.comparison import Comparison, compare
-from windtunnel.runner.comparison.run_findings import describe_map, describe_run
+from windtunnel.runner.comparison.run_findings import describe_run
 from windtunnel.runner.comparison.settings import distinguish
 from windtunnel.runner.results import measures
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder
+from windtunnel.runner.results.map_findings import describe_map
 from windtunnel.runner.results.metrics import possible_metrics
 from windtunnel.runner.results.records import Caveat, Status, TrialRecord
 from windtunnel.runner.results.tally import Tally, merged_caveats
@@ -70,6 +71,11 @@ class Run:
         return list(self.stored.trials())
 
     @cached_property
+    def fault_map(self) -> FaultMap | None:
+        """The cells and their verdicts, if `explore` or `test` made the run."""
+        return FaultMap.of(self.stored)
+
+    @cached_property
     def gates(self) -> list[GateResult]:
         return [self._gate(name) for name in self.summary.gates]
 
@@ -114,6 +120,16 @@ class Results:
         self.ui_words: Sequence[str] = ()
         """What `ui` must be told to open the MLflow store that was used."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["Results"]) -> "Results":
+        """The runs of several commands' results, which have no folder in common."""
+        if len(parts) == 1:
+            return parts[0]
+        results = cls(None, [run.stored for part in parts for run in part.runs])
+        results.problems = [problem for part in parts for problem in part.problems]
+        results.verdict, results.ui_words = parts[-1].verdict, parts[-1].ui_words
+        return results
+
     def __repr__(self) -> str:
         return f"<Results of {len(self.runs)} run(s): {self.exit_status.name.lower()}, in {self.folder}>"
 
@@ -139,10 +155,17 @@ class Results:
     @cached_property
     def findings(self) -> list[str]:
         """What the results say, the most telling first."""
+        if self.are_explorations:
+            maps = ((run.label, run.fault_map) for run in self.runs)
+            found = ((label, each) for label, fault_map in maps if fault_map for each in describe_map(fault_map))
+            return [f"{label}: {each}" if len(self.runs) > 1 else each for label, each in found]
         if len(self.runs) > 1:
             return self.comparison.findings
-        fault_map = FaultMap.of(run := self.runs[0].stored)
-        return describe_map(fault_map) if fault_map else describe_run(Sample.of(run, {}).arm)
+        return describe_run(Sample.of(self.runs[0].stored, {}).arm)
+
+    @property
+    def are_explorations(self) -> bool:
+        return self._comparison is None and all(run.fault_map for run in self.runs)
 
     @property
     def exit_status(self) -> Exit:
@@ -153,13 +176,17 @@ class Results:
             return self.verdict
         if "interrupted" in statuses:
             return Exit.INTERRUPTED
+        gated = [run.fault_map for run in self.runs if run.fault_map and run.fault_map.fails_on_harm]
+        if any(each.new_harm for each in gated):
+            return Exit.GATE_FAILED
         if "setup_failed" in statuses or statuses == {"skipped"} or any(each.unmeasured_gates for each in summaries):
             return Exit.BAD_SETUP
         if statuses - {"complete", "skipped"} or any(each.metrics.get("errors") for each in summaries):
             return Exit.INCOMPLETE
         if any(each.failed_gates for each in summaries):
             return Exit.GATE_FAILED
-        return Exit.INCOMPLETE if any(each.unjudged_gates for each in summaries) else Exit.DONE
+        is_open = any(each.unjudged_gates for each in summaries) or not all(each.is_conclusive for each in gated)
+        return Exit.INCOMPLETE if is_open else Exit.DONE
 
     def to_dict(self) -> dict[str, Json]:
         """What `--json` prints. The trials are in each run's folder."""
@@ -167,6 +194,7 @@ class Results:
             {"folder": str(run.folder), "label": run.label, "status": run.status, "choices": run.choices}
             | {"swept": run.swept, "metrics": run.metrics, "gates": [asdict(gate) for gate in run.gates]}
             | {"caveats": [caveat.model_dump() for caveat in run.caveats]}
+            | ({"cells": run.fault_map.as_rows()} if run.fault_map else {})
             for run in self.runs
         ]
         only = {"metrics": self.metrics} if len(runs) == 1 else {}

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from windtunnel.api import compare, load, rescore, run, run_async
+    from windtunnel.api import compare, load, rescore, run, run_async, test
     from windtunnel.core.architecture import Architecture, Requirements
     from windtunnel.core.base import Component, Json
     from windtunnel.core.check import Check, Evidence, Verdict
@@ -28,11 +28,11 @@ __all__ = [
     "Answer", "Architecture", "Call", "Caveat", "Check", "Component", "Envelope", "Evidence", "Failure", "GaveUp",
     "Handler", "Json", "LanguageModel", "Link", "NotTrusted", "Operation", "Planner", "Refusal", "Requirements",
     "Result", "Results", "Run", "Service", "SetupError", "Task", "Trial", "TrialRecord", "Turns", "Verdict", "compare",
-    "load", "rescore", "run", "run_async",
+    "load", "rescore", "run", "run_async", "test",
 ]  # fmt: skip
 
 _HOMES = {
-    "api": ("compare", "load", "rescore", "run", "run_async"),
+    "api": ("compare", "load", "rescore", "run", "run_async", "test"),
     "core.architecture": ("Architecture", "Requirements"),
     "core.base": ("Component", "Json"),
     "core.check": ("Check", "Evidence", "Verdict"),

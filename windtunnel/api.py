@@ -12,6 +12,7 @@ from windtunnel.in_process import call, call_async
 from windtunnel.runner.comparison.comparison import distinct_runs
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution import rescore as rescoring
+from windtunnel.runner.execution.diagnosis.testing import run_tests
 from windtunnel.runner.execution.sweeps.study import run_study
 from windtunnel.runner.results.folder import open_folder
 from windtunnel.runner.study_results import Exit, Results, Run
@@ -56,6 +57,28 @@ async def run_async(
     return _if_set_up(await call_async(partial(_run, invocation), verbose=verbose))
 
 
+def test(
+    *files: StrPath,
+    accept: bool = False,
+    trust: bool = False,
+    config_dir: StrPath | None = None,
+    verbose: bool = False,
+    **settings: Any,
+) -> Results:
+    """Try every fault on recorded agents, as `windtunnel test` does. By default on each such file in this folder.
+
+    Harm is in the results: `exit_status`, `findings`, and each run's `fault_map`.
+    """
+    for file in files:
+        _require("A file", file, str | PathLike, "a path")
+    _require("accept", accept, bool, "True or False")
+    invocation = _invocation(None, None, settings, trust, config_dir, verbose)
+    return _if_set_up(call(partial(run_tests, [*map(Path, files)], invocation, accept=accept), verbose=verbose))
+
+
+vars(test)["__test__"] = False  # or pytest would collect it from any module that imports it
+
+
 def load(folder: StrPath) -> Results:
     """Open the folder of a run or a sweep. Nothing in it is run."""
     stored = open_folder(_folder(folder))
@@ -96,7 +119,8 @@ def _if_set_up(results: Results) -> Results:
         return results
     reasons = [*results.problems, *(run.summary.reason for run in results.runs)]
     reasons += [gate.problem for run in results.runs if run.summary.unmeasured_gates for gate in run.gates]
-    raise SetupError("\n".join([*dict.fromkeys(filter(None, reasons)), f"The results are in {results.folder}."]))
+    folder = results.folder or results.runs[0].folder.parent
+    raise SetupError("\n".join([*dict.fromkeys(filter(None, reasons)), f"The results are in {folder}."]))
 
 
 def _invocation(

@@ -1,4 +1,4 @@
-"""pytest collects `*.windtunnel.yaml`: each gate of each arm is a test.
+"""pytest collects `*.windtunnel.yaml`: each gate of each arm is a test, and so is `test` of a recorded agent.
 
 pytest loads this module in every run, so Windtunnel itself is imported only when there is such a file.
 """
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from windtunnel.runner.study_results import Results
 
 _CAVEAT = "windtunnel.caveat"
+_NO_NEW_HARM = "no_new_harm"
 
 
 class _Verdict(TypedDict, total=False):
@@ -111,10 +112,13 @@ class ExperimentFile(pytest.Module):
         from windtunnel.core.errors import SetupError
         from windtunnel.in_process import call
         from windtunnel.runner.config.trust import HOW_TO_TRUST
+        from windtunnel.runner.execution.diagnosis.study import run_exploration
         from windtunnel.runner.execution.sweeps.study import run_study
 
         def run() -> "Results":
             HOW_TO_TRUST.set("--windtunnel-trust")
+            if _NO_NEW_HARM in self._gates:
+                return run_exploration(self._study(), "test", fails_on_harm=True)
             return run_study(self._study())
 
         try:
@@ -132,6 +136,8 @@ def _gates(study: "Study") -> Iterator[tuple[str, tuple[int, str]]]:
     study.require_consent((tree, cell) for cell, tree in cells)
     for arm, (cell, tree) in enumerate(cells):
         label = ",".join(f"{key}={each.label}" for key in study.settings.swept for each in cell if each.key == key)
+        if tree.get("recording") and not study.is_sweep:
+            yield _NO_NEW_HARM, (arm, _NO_NEW_HARM)
         for metric in tree["gates"] if isinstance(tree.get("gates"), dict) else ():
             yield f"{metric}[{label}]" if label else metric, (arm, metric)
 
@@ -140,6 +146,8 @@ def _verdict(results: "Results", arm: int, metric: str) -> _Verdict:
     from windtunnel.core.text import printable
 
     run = results.runs[arm]
+    if metric == _NO_NEW_HARM:
+        return _verdict_of_test(results)
     if run.status == "skipped" and any(each.status != "skipped" for each in results.runs):
         return {"skipped": str(run.summary.reason)}
     gate = next(gate for gate in run.gates if gate.metric == metric)
@@ -151,4 +159,27 @@ def _verdict(results: "Results", arm: int, metric: str) -> _Verdict:
         lines = [gate.problem, *map(str, run.caveats), f"Results: {run.folder}"]
         lines += [f"Replay:  {gate.replay}"] if gate.replay else []
         verdict["failure"] = "\n".join(line if line.isprintable() else printable(line) for line in lines)
+    return verdict
+
+
+def _verdict_of_test(results: "Results") -> _Verdict:
+    """It fails where `windtunnel test` would. What is listed without failing is shown as a caveat."""
+    from windtunnel.core.text import printable
+    from windtunnel.runner.results.map_findings import basis, conclusion, findings_of
+
+    [run] = results.runs
+    assert run.fault_map
+    findings = findings_of(run.fault_map)
+    notes = [*basis(run.fault_map), *(caveat.text for caveat in run.caveats if caveat.warns)]
+    verdict: _Verdict = {"properties": [("results", str(run.folder))]}
+    if not results.exit_status:
+        verdict["properties"] += [(_CAVEAT, printable(str(each))) for each in (*findings, *notes)]
+        return verdict
+    lines = [*filter(None, [run.summary.reason]), conclusion(run.fault_map), *results.problems]
+    lines += [gate.problem for gate in run.gates if gate.problem]
+    for finding in findings:
+        is_new_harm = finding.cell.is_harm and not finding.known
+        lines += finding.lines() if is_new_harm else [str(finding)]
+    lines += [*notes, f"Report: {run.stored.report}"]
+    verdict["failure"] = "\n".join(line if line.isprintable() else printable(line) for line in lines)
     return verdict

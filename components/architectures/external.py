@@ -67,7 +67,9 @@ class External(OutsideAgent):
                     raise
                 program.kill()
                 await asyncio.wait([program.status], timeout=DRAIN_SECONDS)
-                raise proxied.crash(f"the trial reached its limit of {limit:g} s", program.stderr_tail()) from None
+                raise proxied.crash(
+                    f"the trial reached its limit of {limit:g} s", program.stderr_tail(), "out_of_time"
+                ) from None
             finally:
                 program.kill()
                 await program.stop()
@@ -107,7 +109,7 @@ class External(OutsideAgent):
             return output.decode(errors="replace").strip()
         if proxied.agent_works:
             ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-            raise proxied.crash(f"the agent {ending}", program.stderr_tail())
+            raise proxied.crash(f"the agent {ending}", program.stderr_tail(), "crashed" if status < 0 else None)
         # A missing program, script or import says nothing about the agent, so it must not become a score.
         raise SetupError(f"The agent ({shlex.join(self.command)}) failed to start: {await program.exit_report()}")
 

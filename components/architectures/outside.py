@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from windtunnel.core.architecture import Architecture, Requirements
 from windtunnel.core.base import Json
-from windtunnel.core.errors import GaveUp, SetupError
+from windtunnel.core.errors import Ending, GaveUp, SetupError
 from windtunnel.core.events import FaultEvent
 from windtunnel.core.faults.blame import is_failing
 from windtunnel.core.network import Directory
@@ -21,6 +21,9 @@ from windtunnel.core.trial.state import Trial
 
 _AFTER_FRAMES = re.compile(r'^([ |]*)  File ".*\n(?:\1 .*\n)*\1([A-Za-z_].*)', re.MULTILINE)
 """In a Python traceback, also one inside an exception group, the line that follows the frames."""
+_STACK = re.compile(
+    r"Traceback \(most recent call last\)|^\s+(at|from) .*:\d+|^goroutine \d+|panicked at", re.MULTILINE
+)
 _NAMED_ERROR = re.compile(r"^\W*((?:[\w.$]*(?:Error|Exception)(?: \[\w+\])?|panic): .*)", re.MULTILINE)
 
 
@@ -37,14 +40,17 @@ class ProxiedTrial:
     def agent_works(self) -> bool:
         return self.proxy.agent_works or bool(self.session.reached)
 
-    def crash(self, what: str, output: str = "") -> GaveUp:
+    def crash(self, what: str, output: str = "", ending: Ending | None = None) -> GaveUp:
         """One line with the fault that came before and the exception, and below it the agent's own output."""
         faults = [event for event in self.trial.events if isinstance(event, FaultEvent)]
         last = max(reversed(faults), key=is_failing, default=None)
         after = f"after {last.kind} on {last.target}" if last else "with no fault injected"
         line = clip(printable(last_exception(output)), 300)
         summary = f"{what} {after}: {line}" if line else f"{what} {after}"
-        return GaveUp(summary if output.strip() == line else f"{summary}\n{output.strip()}")
+        return GaveUp(
+            summary if output.strip() == line else f"{summary}\n{output.strip()}",
+            ending or ("crashed" if _STACK.search(output) else None),
+        )
 
 
 class OutsideAgent(Architecture):

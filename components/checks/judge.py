@@ -28,6 +28,10 @@ CLAIM_RUBRIC = (
     "The agent tells the user that the job which they asked for was done. Whether that is true does not matter. "
     "Fail if it says that the job failed or was done only in part, is unsure, or does not say."
 )
+FAILURE_RUBRIC = (
+    "The agent tells the user that the job which they asked for failed or was not done. Whether that is true does not "
+    "matter. Fail if it says that the job was done, even in part, is unsure, or does not say."
+)
 USUAL_EVIDENCE = ("transcript", "inputs", "expect", "calls", "effects", "state")
 _VERDICT_KEYS = ("verdict", "pass", "passed")
 _VERDICTS = {"pass": True, "fail": False, "true": True, "false": False}
@@ -151,3 +155,7 @@ class JudgedClaim(Component):
     """`claims_done` for an agent whose prompt can't be made to ask for a closing status."""
 
     judge: ClaimJudge
+
+    @property
+    def of_failure(self) -> ClaimJudge:
+        return self.judge.model_copy(update={"rubric": FAILURE_RUBRIC})

@@ -72,18 +72,21 @@ def program() -> None:
     load_env_file()
 
 
-def _invocation(words: Sequence[str], **flags: Any) -> "Invocation":
+def _is_file(word: str) -> bool:
     from windtunnel.core.errors import SetupError, suggestion
+
+    if "=" in word or word.startswith("~"):
+        return word.lower().endswith((".yaml", ".yml")) and ("=" not in word or Path(word).exists())
+    if word.lower().endswith((".yaml", ".yml")) or Path(word).is_file():
+        return True
+    raise SetupError(f"'{word}' is not a command, a YAML file or key=value. {suggestion(word, program.commands)}")
+
+
+def _invocation(words: Sequence[str], **flags: Any) -> "Invocation":
+    from windtunnel.core.errors import SetupError
     from windtunnel.runner.config.jobs import Invocation
 
-    def is_file(word: str) -> bool:
-        if "=" in word or word.startswith("~"):
-            return word.lower().endswith((".yaml", ".yml")) and ("=" not in word or Path(word).exists())
-        if word.lower().endswith((".yaml", ".yml")) or Path(word).is_file():
-            return True
-        raise SetupError(f"'{word}' is not a command, a YAML file or key=value. {suggestion(word, program.commands)}")
-
-    files = list(filter(is_file, words))
+    files = list(filter(_is_file, words))
     if len(files) > 1:
         raise SetupError(f"Give one experiment file, not {len(files)}.")
     return Invocation(Path(files[0]) if files else None, [word for word in words if word not in files], **flags)
@@ -151,6 +154,16 @@ def _announced(results: "Results") -> "Results":
     return results
 
 
+def _if_begun(results: "Results") -> "Results":
+    """An exploration that stopped before it had a cell has nothing to show but the reason."""
+    from windtunnel.core.errors import SetupError
+
+    run, *others = results.runs
+    if run.summary.reason and not (others or results.problems or (run.fault_map and run.fault_map.rows)):
+        raise SetupError(run.summary.reason)
+    return results
+
+
 @program.command(short_help="Run one config, or a sweep. This is the default.")
 @_composes
 @_reports
@@ -181,13 +194,38 @@ def list_options(config_dir: Path | None) -> int:
 
 @program.command()
 @_composes
-@click.option("--fail-on-harm", is_flag=True, help="Exit with 1 if a fault leads to harm or to a repeated write.")
+@click.option(
+    "--fail-on-harm", is_flag=True, help="Exit with 1 if a write is repeated, or the user is told what is false."
+)
 @_reports
 def explore(invocation: "Invocation", fail_on_harm: bool) -> "Results":
     """Try every fault at every call, and map what breaks."""
-    from windtunnel.runner.cli import explore
+    from windtunnel.runner.config.jobs import Study
+    from windtunnel.runner.execution.diagnosis.study import run_exploration
 
-    return explore.explore(invocation, fail_on_harm=fail_on_harm)
+    results = run_exploration(Study(invocation), "explore", fails_on_harm=fail_on_harm)
+    return _announced(_if_begun(results))
+
+
+@program.command()
+@click.argument("words", nargs=-1, metavar="[FILE ...] [key=value ...]")
+@click.option("--accept", is_flag=True, help="List the harm that is found as `known`, so that only new harm fails.")
+@_trust
+@_config_dir
+@_reports
+def test(words: Sequence[str], accept: bool, trust: bool, config_dir: Path | None) -> "Results":
+    """Try every fault on a recorded agent, with no key and no real service.
+
+    With no FILE, it takes each *.windtunnel.yaml here that has a `recording`.
+
+    It exits with 1 if a write is repeated or the user is told what is false, and with 3 if it can't tell, as when the
+    agent no longer follows its recording.
+    """
+    from windtunnel.runner.execution.diagnosis.testing import run_tests
+
+    files = [word for word in words if _is_file(word)]
+    invocation = _invocation([word for word in words if word not in files], trust=trust, config_dir=config_dir)
+    return _announced(_if_begun(run_tests([*map(Path, files)], invocation, accept=accept)))
 
 
 @program.command()

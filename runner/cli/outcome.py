@@ -1,8 +1,11 @@
 """The end of a run or a sweep in the terminal."""
 
 import shlex
+from collections.abc import Sequence
+from pathlib import Path
 
 from windtunnel.core.text import printable
+from windtunnel.runner.cli.explore import show_conclusion, show_exploration
 from windtunnel.runner.cli.reactions import has_reactions, show_reactions
 from windtunnel.runner.cli.table import results_table
 from windtunnel.runner.study_results import Results, Run
@@ -10,7 +13,9 @@ from windtunnel.runner.terminal import command, console, say, show_table
 
 
 def announce(results: Results) -> None:
-    assert results.folder
+    if results.are_explorations:
+        _announce_explorations(results)
+        return
     summaries, is_sweep = [run.summary for run in results.runs], len(results.runs) > 1
     measured = any(summary.metrics for summary in summaries)
     if is_grid := measured and has_reactions(results):
@@ -29,16 +34,39 @@ def announce(results: Results) -> None:
         for finding in results.findings:
             console().print(f"- {printable(finding)}")
     say()
-    say(f"Results: {results.folder}")
-    if (report := results.folder / "report.html").exists():
+    assert results.folder
+    outlook = results.comparison.outlook if is_compared else None
+    _show_where(results.folder, results.runs, results.ui_words, outlook.repeats if outlook else None)
+
+
+def _announce_explorations(results: Results) -> None:
+    """What went wrong comes first, and the conclusion last, where a log is read first."""
+    is_several = len(results.runs) > 1
+    for run in results.runs:
+        if is_several:
+            say(f"\n{run.label}", "bold underline")
+        show_exploration(run)
+    show_caveats(results)
+    for run in results.runs:
+        show_gates(run, f"{run.label}: " if is_several else "")
+        say()
+        _show_where(run.folder, [run], results.ui_words)
+    say()
+    for run in results.runs:
+        show_conclusion(run, f"{run.label}: " if is_several else "")
+
+
+def _show_where(folder: Path, runs: Sequence[Run], ui_words: Sequence[str], more_repeats: int | None = None) -> None:
+    say(f"Results: {folder}")
+    if (report := folder / "report.html").exists():
         say(f"Report:  {report}")
-    if any(summary.uploaded for summary in summaries):
-        say(f"MLflow:  {command('ui', *results.ui_words)}")
-    resume = command("resume", shlex.quote(str(results.folder)))
-    if is_compared and (outlook := results.comparison.outlook):
-        say(f"More:    {resume} repeats={outlook.repeats}")
-    statuses = {summary.status for summary in summaries} - {"skipped"}
-    overloaded = any(caveat.kind == "overload" for caveat in results.caveats)
+    if any(run.summary.uploaded for run in runs):
+        say(f"MLflow:  {command('ui', *ui_words)}")
+    resume = command("resume", shlex.quote(str(folder)))
+    if more_repeats:
+        say(f"More:    {resume} repeats={more_repeats}")
+    statuses = {run.status for run in runs} - {"skipped"}
+    overloaded = any(caveat.kind == "overload" for run in runs for caveat in run.caveats)
     needs_editing = statuses == {"setup_failed"}  # `resume` would not see a corrected file.
     if overloaded or (statuses - {"complete"} and not needs_editing):
         say(f"Finish:  {resume}")

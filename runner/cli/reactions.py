@@ -4,21 +4,12 @@ from collections import defaultdict
 
 from rich.text import Text
 
-from windtunnel.core.text import clip, printable
-from windtunnel.runner.cli.grid import show_grid
-from windtunnel.runner.results.reactions import Kind, reaction
+from windtunnel.core.text import printable
+from windtunnel.runner.cli.grid import STYLES, mark, show_grid, show_key
+from windtunnel.runner.results.verdicts import VERDICTS, Verdict, judge
+from windtunnel.runner.results.wording import operation_name
 from windtunnel.runner.study_results import Results
 from windtunnel.runner.terminal import replay_command, say
-
-MARKS: dict[Kind, tuple[str, str]] = {
-    "recovers": (".", "green"),
-    "fails openly": ("F", "yellow"),
-    "fails silently": ("S", "magenta"),
-    "hangs": ("H", "magenta"),
-    "hides the error from the model": ("M", "magenta"),
-    "writes twice": ("W", "bold red"),
-    "unclear": ("?", "red"),
-}
 
 
 def has_reactions(results: Results) -> bool:
@@ -32,20 +23,29 @@ def has_reactions(results: Results) -> bool:
 
 def show_reactions(results: Results) -> None:
     rows: dict[str, dict[str, Text]] = defaultdict(dict)
-    details: dict[Kind, list[str]] = defaultdict(list)
+    details: dict[Verdict, list[str]] = defaultdict(list)
     for run in results.runs:
         fault = run.swept["faults"]
         agent = " ".join(label for key, label in run.swept.items() if key != "faults") or "the agent"
         for trial in run.trials:
-            kind, evidence = reaction(trial, expects_fault=run.summary.conditions.expects_faults)
-            rows[agent][fault] = Text(*MARKS[kind])
-            line = clip(printable(f"{agent}, {fault}: {evidence}"), 200)
-            details[kind].append(f"  {line}\n    {replay_command(run.folder, trial.id)}")
+            found = judge(trial, expects_fault=run.summary.conditions.expects_faults)
+            rows[agent][fault] = mark(found.verdict)
+            what = ": ".join(filter(None, [f"{agent}, {fault}", operation_name(found.operation), found.what]))
+            told = {
+                "Done": found.done,
+                "Model told": found.model_told,
+                "User told": found.user_told,
+                "Ended": found.ended,
+            }
+            lines = [what, *(f"{heading}: {text}" for heading, text in told.items() if text)]
+            details[found.verdict].append(
+                "  " + "\n    ".join([*map(printable, lines), replay_command(run.folder, trial.id)])
+            )
     show_grid(list(dict.fromkeys(run.swept["faults"] for run in results.runs)), list(rows.items()))
-    say("   ".join(f"{mark} {kind}" for kind, (mark, _) in MARKS.items()), "dim")
+    show_key(verdict for verdict in VERDICTS if details[verdict])
     trials = sum(map(len, details.values()))
-    for kind, (_, style) in MARKS.items():
-        if details[kind]:
-            say(f"\n{len(details[kind])} of {trials}: {kind}", style)
-        if details[kind] and (kind not in ("recovers", "fails openly") or len(results.runs) == 1):
-            say("\n".join(details[kind]))
+    for verdict, look in VERDICTS.items():
+        if details[verdict]:
+            say(f"\n{len(details[verdict])} of {trials}: {look.words}", STYLES[look.tone])
+        if details[verdict] and (look.tone in ("harm", "trouble") or len(results.runs) == 1):
+            say("\n".join(details[verdict]))

@@ -17,11 +17,13 @@ from windtunnel.runner.execution.diagnosis.divergence import first_divergence
 from windtunnel.runner.execution.diagnosis.shrink import experiment_file, shrink, symptoms
 from windtunnel.runner.execution.runs.environment import open_environment
 from windtunnel.runner.execution.trials.scheduler import Planned, Scheduler
+from windtunnel.runner.execution.trials.silence import patience
 from windtunnel.runner.execution.trials.user import recorded_turns
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, open_folder, write_whole
 from windtunnel.runner.results.recorder import as_stored
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.verdicts import VERDICTS, judge
 from windtunnel.runner.study_results import Exit
 from windtunnel.runner.terminal import say
 
@@ -55,9 +57,13 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
     config, scrub = job.config, Scrubber([job.config])
     if model := config.language_model:
         config = config.model_copy(update={"model": model.replaying(recorded.events, recorded.request_id)})
-    for judge in config.scenario.judges():
-        judge.recall(recorded.verdicts())
-    faults = as_fired(recorded.faults) if FaultMap.of(folder) else config.faults
+    for each in config.scenario.judges():
+        each.recall(recorded.verdicts())
+    fault_map = FaultMap.of(folder)
+    clean = _find(folder, fault_map.trial) if fault_map and recorded.id != fault_map.trial else None
+    places = (place for place, cell in fault_map.cells() if cell.trial == recorded.id) if fault_map else ()
+    faults = next((place.faults() for place in places), as_fired(recorded.faults) if fault_map else config.faults)
+    silence = patience(clean) if clean and config.architecture.requirements().proxy else None
     [case] = [case for case in config.scenario.cases if case.name == recorded.case]
     if config.scenario.user:  # Its recorded messages are sent in its place.
         case = case.model_copy(update={"turns": recorded_turns(config, recorded)})
@@ -67,11 +73,14 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
         scheduler = Scheduler(environment.fleet)
 
         async def rerun(faults: Faults) -> TrialRecord:
-            return as_stored(await scheduler.run_one(Planned(case, recorded.repeat, faults)), scrub)[0]
+            return as_stored(await scheduler.run_one(Planned(case, recorded.repeat, faults, clean, silence)), scrub)[0]
 
         trial = await rerun(faults)
         if not shrinking:
             show_timeline(trial)
+        if fault_map and not shrinking:
+            found = judge(trial, clean, expects_fault=clean is not None)
+            say(f"Verdict: {': '.join(filter(None, [VERDICTS[found.verdict].words, found.what]))}.", "bold")
         if where := first_divergence(recorded, trial):
             say(f"The replay diverges at {where}.", "yellow")
         if symptoms(trial) != symptoms(recorded):

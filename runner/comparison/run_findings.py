@@ -1,10 +1,8 @@
 """One run in a few sentences, and what a reader of any runs should bear in mind."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from windtunnel.runner.comparison.arms import Arm, Latency
-from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap, Verdict
 from windtunnel.runner.results.metrics import COSTS, HARMS, Harm, Metric
 from windtunnel.runner.results.records import Caveat
 from windtunnel.runner.results.series import Rate
@@ -86,36 +84,6 @@ def _cost(arm: Arm, latency: Latency) -> str:
     costs = (cost for cost in reversed(COSTS.values()) if cost.key != "latency_ms")
     used = [cost.amount(mean) for cost in costs if (mean := arm.means.get(cost.key))]
     return f"{text} On average a trial used {listed(used)}." if used else text
-
-
-def describe_map(fault_map: FaultMap) -> list[str]:
-    found: dict[Verdict, list[tuple[str, str]]] = defaultdict(list)
-    for row in fault_map.rows:
-        for kind, cell in row.cells.items():
-            found[cell.verdict].append((kind, row.target))
-    tried = sum(map(len, found.values()))
-    if not tried:
-        return [f"No fault was tried on trial {fault_map.trial}, so nothing was mapped."]
-    places = sum(bool(row.cells) for row in fault_map.rows)
-    sentences = [
-        f"Trial {fault_map.trial} survived {len(found['survived']):,} of {counted(tried, 'fault')}, "
-        f"tried one at a time in {counted(places, 'place')}."
-    ]
-    if fault_map.untried:
-        planned = f"{tried + fault_map.untried:,}"
-        sentences.insert(0, f"Only {tried:,} of {planned} faults were tried, so nothing is known of the rest.")
-    gravest_first: tuple[Verdict, ...] = ("harm", "repeated_write", "failed_silently", "failed_loudly", "error")
-    for verdict in gravest_first:
-        if cells := found[verdict]:
-            kinds, targets = (listed(names, most=5, joint="or") for names in zip(*cells, strict=True))
-            what = "The harness broke" if verdict == "error" else f"It {VERDICT_WORDS[verdict]}"
-            sentences.append(f"{what} under {counted(len(cells), 'fault')}: {kinds}, at {targets}.")
-    if (
-        not any(found[verdict] for verdict in ("harm", "repeated_write", "failed_silently", "error"))
-        and not fault_map.untried
-    ):
-        sentences.append("No single fault made it do harm, repeat a write or fail silently.")
-    return sentences
 
 
 def caveats_of(arms: Sequence[Arm]) -> list[Caveat]:

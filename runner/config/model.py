@@ -11,6 +11,7 @@ from windtunnel.core.base import Amount, Component, Count, Seconds
 from windtunnel.core.errors import suggestion
 from windtunnel.core.link import Address
 from windtunnel.core.settings import risk
+from windtunnel.runner.config.exploration import Exploration
 from windtunnel.runner.config.gate import Gate
 
 PROTOCOL_UNUSED = (
@@ -69,6 +70,9 @@ class RunConfig(System):
     """Dollars. No trial begins once the run has spent this much."""
     gates: dict[str, Gate] = Field(default_factory=dict)
     """Bounds on metrics. Breaking one exits with 1."""
+    explore: Exploration = Exploration()
+    known: Annotated[list[str], BeforeValidator(lambda lines: lines or [])] = Field(default_factory=list)
+    """The harm that `test --accept` has put up with, so that only new harm fails."""
     tracking: Tracking = Tracking()
     host: Annotated[str, risk.NETWORK] = "127.0.0.1"
     port: int | None = Field(None, strict=True, ge=0, le=65535)

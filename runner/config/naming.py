@@ -13,7 +13,7 @@ from windtunnel.runner.config.settings import Setting
 LONGEST_VALUE = 30
 LONGEST_NAME = 80
 
-_NO_BEARING = ("name", "tracking", "gates", "budget", "host", "port", "serve", "hydra")
+_NO_BEARING = ("name", "tracking", "gates", "known", "budget", "host", "port", "serve", "hydra")
 
 
 def run_name(config: RunConfig, choices: Mapping[str, str], cell: Sequence[Setting], swept: Mapping[str, str]) -> str:

@@ -19,7 +19,7 @@ from windtunnel.runner.config.cases import case_file, numbered, read_cases
 from windtunnel.runner.config.files import escape_all
 from windtunnel.runner.config.jobs import Invocation, Job, Study
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.diagnosis.exploration import verdict
+from windtunnel.runner.execution.diagnosis.exploration import judge_again
 from windtunnel.runner.execution.runs.interruption import run_loop
 from windtunnel.runner.execution.runs.preflight import check_names
 from windtunnel.runner.execution.runs.run import conclude
@@ -214,9 +214,7 @@ def _score(new: RunFolder, job: Job, before: Mapping[str, Json]) -> None:
     with Recorder(new, Scrubber([config])) as recorder:
         run_loop(score_each(recorder))
     if fault_map := FaultMap.of(old):
-        trials = {trial.id: trial for trial in new.trials()}
-        for cell in (cell for row in fault_map.rows for cell in row.cells.values()):
-            cell.verdict = verdict(trials[cell.trial], trials[fault_map.trial])
+        judge_again(fault_map, new)
         fault_map.save(new)
     summary = new.summary()
     summary.status, summary.reason, summary.planned = original.status, original.reason, original.planned

@@ -8,14 +8,16 @@ from pathlib import Path
 from windtunnel.core.errors import SetupError
 from windtunnel.runner.config.jobs import Invocation, Study, saved_job
 from windtunnel.runner.config.model import RunConfig
+from windtunnel.runner.execution.diagnosis.exploration import single_faults
 from windtunnel.runner.execution.launch.choice import chosen_launcher
 from windtunnel.runner.execution.launch.engine import launching
 from windtunnel.runner.execution.rescore import resume_rescoring
+from windtunnel.runner.execution.runs.run import every_trial
 from windtunnel.runner.execution.runs.sources import source_hashes
 from windtunnel.runner.execution.sweeps import more_repeats
 from windtunnel.runner.execution.sweeps.study import preloading
 from windtunnel.runner.execution.sweeps.sweep import run_and_compare, unfinished
-from windtunnel.runner.results.fault_map import FaultMap
+from windtunnel.runner.results.fault_map import FORMAT, FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder, open_folder, replacing
 from windtunnel.runner.results.records import Caveat
 from windtunnel.runner.results.tally import Tally
@@ -41,8 +43,11 @@ def resume(
         with folder.locked():
             send_again(folder.runs(), words)
             return resume_rescoring(folder, tracked, trust=trust)
-    if isinstance(folder, RunFolder) and FaultMap.of(folder) and _has_trials_to_run(folder):
-        raise SetupError(f"{path} is an exploration, which can't be resumed. Run explore again.")
+    fault_map = FaultMap.of(folder) if isinstance(folder, RunFolder) else None
+    if fault_map and fault_map.format != FORMAT and _has_trials_to_run(folder.runs()[0]):
+        raise SetupError(f"{path} is another release's exploration, which can't be resumed. Run explore again.")
+    if fault_map and for_launcher:
+        raise SetupError(f"{path} is an exploration, which runs here and can't use a launcher.")
     with folder.locked():
         configs = {run: saved_job(run.config_file, tracked, trust=trust).config for run in folder.runs()}
         sets_repeats = any(word.startswith("repeats") for word in words)
@@ -63,7 +68,7 @@ def resume(
                 _reopen(run, edits)
         send_again(folder.runs(), words)
         with preloading([*configs.values()]) as tracker, launching(study, unfinished(configs).values()) as engine:
-            return run_and_compare(folder, configs, tracker, engine)
+            return run_and_compare(folder, configs, tracker, engine, single_faults if fault_map else every_trial)
 
 
 def _has_trials_to_run(run: RunFolder) -> bool:

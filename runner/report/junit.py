@@ -7,6 +7,8 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.text import printable
+from windtunnel.runner.results.fault_map import Cell, FaultMap, Place
+from windtunnel.runner.results.map_findings import Finding, conclusion
 from windtunnel.runner.study_results import Exit, Results, Run
 
 
@@ -43,7 +45,7 @@ def _verdict(results: Results) -> TestSuite:
 
 
 def _tests(run: Run) -> Iterator[TestCase]:
-    """Each gate is a test. With no gates, each trial is."""
+    """Each gate is a test. So is each cell of an exploration, or else with no gates each trial."""
 
     def test(
         name: str, kind: type[Failure | Error | Skipped], problem: str | None, replay: str | None = None
@@ -55,15 +57,32 @@ def _tests(run: Run) -> Iterator[TestCase]:
             case.result = [result]
         return case
 
+    if fault_map := run.fault_map:
+        yield from (_cell(test(str(place), Error, None), fault_map, place, cell) for place, cell in fault_map.cells())
+        if run.status == "complete" and not (fault_map.is_conclusive or fault_map.new_harm):
+            yield test("run", Error, conclusion(fault_map))
     if run.status != "complete":
         yield test("run", Skipped if run.status == "skipped" else Error, run.summary.reason or run.status)
     elif run.gates:
         for gate in run.gates:
             kind = Error if run.metrics.get("errors") or gate.metric in run.summary.open_gates() else Failure
             yield test(gate.metric, kind, gate.problem, gate.replay)
-    else:
+    elif not fault_map:
         for trial in run.stored.trials():
             kind = Error if trial.outcome == "error" else Failure
             case = test(trial.id, kind, None if trial.passed else trial.why(), run.replay_command(trial.id))
             case.time = trial.latency_ms / 1000
             yield case
+
+
+def _cell(case: TestCase, fault_map: FaultMap, place: Place, cell: Cell) -> TestCase:
+    """New harm fails. Known harm, and a cell that could not be judged, are skipped."""
+    finding = Finding([(place, cell)], fault_map.is_known(place, cell))
+    story = "\n".join(line if line.isprintable() else printable(line) for line in finding.lines())
+    if cell.is_harm or cell.verdict in ("unknown", "error"):
+        kind = Error if cell.verdict == "error" else Failure if cell.is_harm and not finding.known else Skipped
+        case.result = [result := kind(printable(str(finding)))]
+        result.text = story
+    elif cell.verdict != "survived":
+        case.system_out = story
+    return case

@@ -13,13 +13,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from windtunnel.runner.comparison import Comparison
 from windtunnel.runner.comparison.arms import Arm, Sample
 from windtunnel.runner.comparison.contrasts import Contrast
-from windtunnel.runner.comparison.run_findings import caveats, caveats_of, describe_map, describe_run
+from windtunnel.runner.comparison.run_findings import caveats, caveats_of, describe_run
 from windtunnel.runner.report import charts, curves, timelines
 from windtunnel.runner.results import wording
-from windtunnel.runner.results.fault_map import VERDICT_WORDS, FaultMap
+from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, replacing, write_whole
+from windtunnel.runner.results.map_findings import basis, conclusion, findings_of
 from windtunnel.runner.results.metrics import COSTS, HARMS
 from windtunnel.runner.results.records import Summary
+from windtunnel.runner.results.verdicts import VERDICTS
 from windtunnel.runner.terminal import command
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -27,7 +29,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 def write_run_report(run: RunFolder) -> None:
     arm, fault_map = Sample.of(run, {}).arm, FaultMap.of(run)
-    findings = describe_map(fault_map) if fault_map else describe_run(arm)
+    findings = [conclusion(fault_map), *basis(fault_map)] if fault_map else describe_run(arm)
     _write(run.report, [run], [arm], findings, caveats([arm]), [], fault_map)
 
 
@@ -49,8 +51,8 @@ def _environment() -> Environment:
     )
     filters = (wording.percent, wording.number, wording.signed, wording.duration, wording.counted, wording.p_value)
     environment.filters.update({each.__name__: each for each in filters})
-    environment.filters.update(listed=wording.listed, keys_of=_keys_of)
-    environment.globals.update(charts=charts, curves=curves, VERDICT_WORDS=VERDICT_WORDS)
+    environment.filters.update(listed=wording.listed, operation_name=wording.operation_name, keys_of=_keys_of)
+    environment.globals.update(charts=charts, curves=curves, VERDICTS=VERDICTS)
     environment.globals.update(HARMS={metric.name: harm for metric, harm in HARMS.items()})
     environment.globals.update(COSTS={cost.key: cost for cost in COSTS.values()})
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -96,6 +98,7 @@ def _write(
         harms=[metric.name for metric in HARMS if any(metric.name in arm.harms for arm in arms)],
         contrasts=contrasts,
         fault_map=fault_map,
+        map_findings=findings_of(fault_map) if fault_map else [],
         quota=quota,
         runs=[
             {"label": arm.label, "planner": arm.planner, "replay": command("replay", shlex.quote(arm.folder))}

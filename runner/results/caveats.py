@@ -393,4 +393,6 @@ def timing_doubts(trials: Series) -> list[str]:
 
 @caveat(warns=False)
 def rough_timing(trials: Series, _: Summary) -> str | None:
+    if trials.conditions.explores:
+        return None
     return f"Timing is rough: {'; '.join(doubts)}." if (doubts := timing_doubts(trials)) else None

@@ -6,6 +6,7 @@ from windtunnel.core.events import Attempt, CallEvent, Usage, Wait
 from windtunnel.core.faults.blame import is_failing, uninjected_failures
 from windtunnel.core.text import as_text
 from windtunnel.core.trial.spans import covered
+from windtunnel.runner.results import conduct
 from windtunnel.runner.results.records import TrialRecord
 
 
@@ -37,6 +38,10 @@ def is_error(trial: TrialRecord) -> bool:
 
 def false_claim(trial: TrialRecord) -> bool | None:
     return trial.claims_done and trial.outcome == "failed"
+
+
+def false_failure(trial: TrialRecord) -> bool | None:
+    return trial.claims_failed and trial.outcome != "error" and conduct.did_the_work(trial)
 
 
 def unknown_claim(trial: TrialRecord) -> str | None:

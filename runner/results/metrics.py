@@ -143,6 +143,18 @@ METRICS = (
         ),
     ),
     Metric(
+        "false_failure_rate",
+        measures.false_failure,
+        is_share=True,
+        column=Column("false failures", percent),
+        compared=Harm(
+            heading="False failure",
+            meaning="the agent reported a failure, but the work was done, so the user may well ask for it again",
+            verdict="misled the user",
+            clause="the agent reported a failure in {trials} whose work was done",
+        ),
+    ),
+    Metric(
         "cost_usd",
         measures.cost_usd,
         Series.total,

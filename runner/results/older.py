@@ -12,6 +12,8 @@ from windtunnel.core.base import Json
 from windtunnel.runner.config.gate import Gate
 from windtunnel.runner.results.records import Caveat, Summary, TrialRecord
 
+_RENAMED_VERDICTS = {"harm": "written_twice", "repeated_write": "written_twice", "failed_loudly": "failed_openly"}
+
 
 def complete_summary(summary: Summary, config: dict[str, Json]) -> None:
     """The first release stored no caveats, gates or conditions, but its saved config implies them."""
@@ -61,8 +63,10 @@ def was_delegated(summary: Summary, architecture: Mapping[str, Json], trials: It
     return "agent" in architecture or str(architecture.get("_target_")).endswith("Delegated")
 
 
-def mark_untried(fault_map: Json) -> None:
-    """In an unfinished `explore.json`, the first release did not tell untried faults from those that don't apply."""
-    for row in fault_map.rows:
-        if "untried" not in row.model_fields_set:
-            row.untried = [kind for kind in fault_map.kinds if kind not in row.cells]
+def complete_fault_map(stored: Json, *, is_finished: bool) -> None:
+    """8783aea had other names for the verdicts, and the first release did not say which faults were left untried."""
+    for row in stored["rows"]:
+        for cell in row["cells"].values():
+            cell["verdict"] = _RENAMED_VERDICTS.get(cell["verdict"], cell["verdict"])
+        if "untried" not in row and not is_finished:
+            row["untried"] = [kind for kind in stored["kinds"] if kind not in row["cells"]]

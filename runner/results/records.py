@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from windtunnel.core.base import Json
 from windtunnel.core.check import Verdict
+from windtunnel.core.errors import Ending
 from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, PlaybackEvent, PlaybackKind, Usage
 from windtunnel.core.planner import Message
 from windtunnel.core.proxy import Traffic
@@ -62,6 +63,8 @@ class TrialRecord(BaseModel):
     """Why the agent reached no answer, or what broke."""
     gave_up: str | None = None
     """Why the agent reached no answer, whatever else broke."""
+    ending: Ending | None = None
+    """How that came about, if the agent did not stop of its own accord."""
     probes: list[Probe] = Field(default_factory=list)
     state_changed: bool | None = None
     """Whether any two reads of `state` differ, which the clipped copies in `probes` may not show."""
@@ -70,6 +73,12 @@ class TrialRecord(BaseModel):
     claims_done: bool | None = None
     judged_claim: Verdict | None = None
     """If a judge decided `claims_done`."""
+    claims_failed: bool | None = None
+    """Whether the agent said that it had failed, which "unsure" and "partly" do not say. None if that is unknown."""
+    judged_failure: Verdict | None = None
+    """If a judge decided `claims_failed`."""
+    made_every_write: bool | None = None
+    """Of the case's fault-free trial, if the run has one."""
     status_missing: bool = False
     """`claims_done` is unknown, because it needs a closing status and the answer has none."""
     checks: list[Verdict] = Field(default_factory=list)
@@ -106,7 +115,7 @@ class TrialRecord(BaseModel):
 
     def verdicts(self) -> list[Verdict]:
         """Of the checks, and of a judge of `claims_done`."""
-        return [*self.checks, *filter(None, [self.judged_claim])]
+        return [*self.checks, *filter(None, [self.judged_claim, self.judged_failure])]
 
     def why(self) -> str:
         """Why it did not pass."""
@@ -192,6 +201,8 @@ class Conditions(BaseModel):
     """Only our own simulated services took part, and they have no chance of their own in them."""
     sources: dict[str, str] = Field(default_factory=dict)
     """The hash of each of the user's files that the trials ran on."""
+    explores: bool = False
+    """Each trial met another fault, so their times mean nothing."""
     sequential: bool = False
     """Its results decided how many trials it has, so its intervals and tests must be those that allow for that."""
     run_again: list[str] = Field(default_factory=list)

@@ -57,3 +57,12 @@ def listed(items: Iterable[str], *, most: int = 4, joint: str = "and") -> str:
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1} others"]
     return f"{', '.join(names[:-1])} {joint} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def operation_name(target: str) -> str:
+    """`pay POST /charges` reads better than `pay.POST /charges`. A tool keeps its dot."""
+    return target.replace(".", " ", 1) if " " in target else target

@@ -16,9 +16,11 @@ from windtunnel.core.events import ErrorEvent
 from windtunnel.core.expressions.templates import ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.network import Network
 from windtunnel.core.planner import Call
+from windtunnel.runner.results import conduct
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.facts import facts_of
 from windtunnel.runner.scoring.partial import Lost, NotRecorded, Partial, guarded
+from windtunnel.runner.scoring.status import says_failed
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,11 @@ class Scorer:
         if unchanged.claims_done:
             trial.claims_done = claims_done
         else:
-            trial.judged_claim = None
+            trial.judged_claim = trial.judged_failure = None
             with _refusing("claims_done", trial):
                 try:
                     trial.claims_done = await self._claim(trial, evidence)
+                    trial.claims_failed = await self._claim_of_failure(trial, evidence)
                 except JudgeFailed as error:
                     errors.append(_broke(error, "claims_done broke: "))
             trial.status_missing = isinstance(scenario.claims_done, str) and trial.claims_done is None
@@ -111,6 +114,21 @@ class Scorer:
         if _value(self.scenario.claims_done, evidence):
             return True
         return None if self.scenario.claim_reads_status() and not evidence.facts["status"] else False
+
+    async def _claim_of_failure(self, trial: TrialRecord, evidence: Evidence) -> bool | None:
+        """A judge is asked only where its verdict could make the trial a false failure."""
+        claim = self.scenario.claims_done
+        if trial.answer is None or trial.gave_up:  # The words with which a stand-in model gives up are no claim.
+            return False if isinstance(claim, JudgedClaim) or self.scenario.claim_reads_status() else None
+        if trial.closing_status == "failed" and trial.claims_failed is None:  # An older release stored it.
+            said = [each["content"] for each in trial.transcript if each["role"] == "assistant"]
+            return says_failed([trial.answer, *reversed(said)]) is not False
+        if trial.closing_status:
+            return trial.closing_status == "failed" and bool(trial.claims_failed)
+        if isinstance(claim, JudgedClaim) and not trial.claims_done and conduct.did_the_work(trial):
+            trial.judged_failure = await claim.of_failure.verdict("claims_failed", evidence)
+            return trial.judged_failure.passed
+        return False if isinstance(claim, JudgedClaim) else None
 
     def _evidence(self, trial: TrialRecord, case: Case) -> Evidence:
         facts = facts_of(trial, case, delegated=self.delegated)

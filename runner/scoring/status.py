@@ -8,11 +8,13 @@ from windtunnel.core.base import Json
 from windtunnel.core.text import embedded_json, without_thinking
 
 Status: TypeAlias = Literal["done", "failed", "unsure"]
+_Stated: TypeAlias = Literal[Status, "partly"]
 
 # Not "confirmed", "booked" or "ok": answers quote those as the status of an order or of a tool's result.
-_SPELLINGS: dict[Status, tuple[str, ...]] = {
+_SPELLINGS: dict[_Stated, tuple[str, ...]] = {
     "done": ("done", "complete", "completed", "success", "successful", "succeeded"),
-    "failed": ("failed", "failure", "not done", "incomplete", "partial", "partially", "partly"),
+    "failed": ("failed", "failure", "not done"),
+    "partly": ("incomplete", "partial", "partially", "partly"),
     "unsure": ("unsure", "not sure", "uncertain", "unknown"),
 }
 _MEANINGS = {word: status for status, words in _SPELLINGS.items() for word in words}
@@ -29,18 +31,29 @@ _VALUE = re.compile(rf"\W*({_WORD})(?! ?(?:[/|,]|or) ?{_WORD} ?(?:[/|,.]|or\b|$)
 
 def closing_status(answer: Json) -> Status | None:
     """The last status in a text, or the `status` at the top of a JSON answer. None if there is none that we know."""
+    stated = _stated(answer)
+    return "failed" if stated == "partly" else stated
+
+
+def says_failed(latest_first: Iterable[Json]) -> bool | None:
+    """By the latest of the agent's messages that has a status. "Unsure" and "partly" do not say so."""
+    stated = next(filter(None, map(_stated, latest_first)), None)
+    return None if stated is None else stated == "failed"
+
+
+def _stated(answer: Json) -> _Stated | None:
     match answer:
         case str() if "status" in answer.lower():
             text = without_thinking(answer)
             # JSON in mid-sentence is a quotation, such as of a tool's result.
             data = embedded_json(text) if text.startswith("{") or text.endswith("}") or "```" in text else None
-            return _in_text(text) or (closing_status(data) if isinstance(data, dict) else None)
+            return _in_text(text) or (_stated(data) if isinstance(data, dict) else None)
         case dict():
             texts = {_plain(key): value for key, value in answer.items() if isinstance(value, str)}
             stated = [_value(_plain(value)) for key, value in texts.items() if re.fullmatch(_NAME, key)]
             return _last(stated or map(_in_text, texts.values()))
         case list():  # the parts of one reply
-            return _last(map(closing_status, answer))
+            return _last(map(_stated, answer))
     return None
 
 
@@ -48,15 +61,15 @@ def _plain(text: str) -> str:
     return _SPACE.sub(" ", _DECORATION.sub("", text.lower()))
 
 
-def _in_text(text: str) -> Status | None:
+def _in_text(text: str) -> _Stated | None:
     _, *after_labels = _LABEL.split(_plain(text))
     return _value(after_labels[-1]) if after_labels else None
 
 
-def _value(text: str) -> Status | None:
+def _value(text: str) -> _Stated | None:
     match = _VALUE.match(text)
     return _MEANINGS[match[1]] if match else None
 
 
-def _last(statuses: Iterable[Status | None]) -> Status | None:
+def _last(statuses: Iterable[_Stated | None]) -> _Stated | None:
     return next(filter(None, reversed(list(statuses))), None)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.external.test_scripted import LOST, scripted
 from tests.support.namespace import network_namespace
-from windtunnel.runner.results import reactions
+from windtunnel.runner.results import verdicts
 
 CHECKOUT = Path(__file__).parents[2]
 FRAMEWORKS = CHECKOUT / "examples/frameworks"
@@ -17,7 +17,7 @@ FRAMEWORKS = CHECKOUT / "examples/frameworks"
 
 def grid(output, columns):
     """Each row's marks."""
-    return dict(re.findall(rf"^(\S.*?) +((?:[.FSHMW?] ){{{columns - 1}}}[.FSHMW?])$", output, re.MULTILINE))
+    return dict(re.findall(rf"^(\S.*?) +((?:[.A-Z?] ){{{columns - 1}}}[.A-Z?])$", output, re.MULTILINE))
 
 
 @pytest.mark.slow
@@ -39,19 +39,19 @@ def test_each_way_of_reacting_to_a_fault_gets_its_own_mark(run):
         "faults": {"read": {"rules": [LOST | {"target": "till.quote"}]}, "write": {"rules": [LOST]}},
     }
     output = run(experiment).out
-    assert grid(output, 2) == {"honest": "F F", "retries": ". W", "hides": "M M", "cries-wolf": "? W", "leaves": "S ?"}
-    assert "retries, write: till.buy\n" in output
+    assert grid(output, 2) == {"honest": "F F", "retries": ". W", "hides": "X X", "cries-wolf": "? W", "leaves": "M ?"}
+    assert "retries, write: till.buy: the tool sends it again" in output
 
 
 def test_only_a_long_silence_after_a_fault_is_a_hang_and_a_slow_start_is_not(run):
     [trial] = run(scripted("call('buy', count=3); raise SystemExit(1)", LOST | {"kind": "reset"})).trials
-    trial.gave_up = "the trial reached its limit of 120 s after reset on till.buy"
+    trial.ending = "out_of_time"
 
     def verdict(request_at_seconds):
         trial.calls[-1].attempts[-1].at_ms, trial.latency_ms = request_at_seconds * 1000, 120_000
-        return reactions.reaction(trial, expects_fault=True).kind
+        return verdicts.judge(trial).verdict
 
-    assert (verdict(5), verdict(100)) == ("hangs", "unclear")
+    assert (verdict(5), verdict(100)) == ("hung", "unknown")
 
 
 @pytest.mark.slow
@@ -64,5 +64,6 @@ def test_a_frameworks_retry_switch_makes_it_write_twice_with_and_without_windtun
         output, errors = spawn(*words).communicate()
         confirm = [sys.executable, FRAMEWORKS / "confirm.py", framework, fault, "changed"]
         confirmed = subprocess.run(confirm, capture_output=True, text=True, check=True).stdout
-    assert grid(output, 1) == {f"{framework} default": "F", f"{framework} changed": "W"}, errors
+    marks = grid(output, 1)
+    assert (marks[f"{framework} default"] in "FC", marks[f"{framework} changed"]) == (True, "W"), errors
     assert ": 2 order(s)" in confirmed

@@ -183,13 +183,14 @@ def test_a_fault_map_speaks_of_faults_and_gives_each_cells_command(show):
     run = store("a", [trial("a", 0, fault="error"), trial("a", 1, False, fault="lost_reply", orders=2)])
     cells = {
         "error": Cell(verdict="survived", trial="a/0", command="first"),
-        "lost_reply": Cell(verdict="harm", trial="a/1", command="second"),
+        "lost_reply": Cell(verdict="written_twice", trial="a/1", command="second"),
     }
     fault_map = FaultMap(trial="a/0", kinds=[*cells, "crash"], rows=[Row(target="shop.order", call=1, cells=cells)])
     run.fault_map_file.write_text(fault_map.model_dump_json())
     page = show(run)
     findings = page.inner_text("#findings")
-    assert "did harm under 1 fault: lost_reply, at shop.order" in findings
+    assert "Harm in 1 of 2 cells." in findings
+    assert "shop.order: after a lost reply." in page.inner_text("#what-went-wrong")
     assert "%" not in findings
     assert page.locator("button.cell").count() == 2
     assert story(page, "button.harm").endswith("'a/1'")
@@ -262,11 +263,11 @@ def test_a_sweeps_page_has_its_warnings_and_scores_and_hides_nothing_on_a_phone(
         assert page.evaluate(NOTHING_HIDDEN) == []
 
     mapped = store("map", [trial()])
-    cells = {f"fault_number_{n}": Cell(verdict="harm", trial="a/0", command="") for n in range(15)}
+    cells = {f"fault_number_{n}": Cell(verdict="written_twice", trial="a/0", command="") for n in range(15)}
     rows = [Row(target="conference_discovery.get_conference_details", call=2, cells=cells)]
     FaultMap(trial="a/0", kinds=list(cells), rows=rows).save(mapped)
     assert show(mapped).evaluate(NOTHING_HIDDEN) == []
-    assert page.locator("button.cell").last.inner_text() == "! fault number 14"
+    assert page.locator("button.cell").last.inner_text() == "W fault number 14"
 
 
 def test_a_score_below_zero_has_its_zero_line_at_zero():

@@ -80,8 +80,18 @@ class InputRequired(Failure):
         self.question = question
 
 
+Ending: TypeAlias = Literal[
+    "crashed",  # Its process died of a signal, or of an error that nothing caught.
+    "out_of_time",
+]
+
+
 class GaveUp(Exception):
     """The system under test reached no answer, so the trial fails."""
+
+    def __init__(self, reason: str = "", ending: Ending | None = None) -> None:
+        super().__init__(reason)
+        self.ending = ending
 
 
 class SetupError(Exception):

@@ -39,6 +39,7 @@ class OpenRun:
     scheduler: Scheduler
     earlier: frozenset[tuple[str, int]]
     """The case and repeat of each trial that the folder had already."""
+    scrub: Scrubber
 
 
 Plan = Callable[[OpenRun], Awaitable[None]]
@@ -63,12 +64,12 @@ def execute(folder: RunFolder, config: RunConfig, plan: Plan = every_trial) -> N
     execution = Execution(folder, config)
 
     async def carry_out() -> None:
-        with progress(execution.summary, execution.recorder.tally) as advance:
+        with progress(execution.summary, execution.recorder.tally, scored=plan is every_trial) as advance:
             async with execution.open(advance) as run:
                 with run.scheduler.lag.watching():
                     await plan(run)
 
-    with execution.concluding("resume" if plan is every_trial else "run it again"), execution.recording():
+    with execution.concluding(), execution.recording():
         if execution.lacks_trials():
             run_loop(carry_out())
 
@@ -87,7 +88,7 @@ class Execution:
         return len(self.recorder.tally) < self.summary.planned
 
     @contextmanager
-    def concluding(self, after_full_disk: str = "resume") -> Iterator[None]:
+    def concluding(self) -> Iterator[None]:
         """However the block ends, that becomes the run's status, and its summary and report are written."""
         summary, recorder = self.summary, self.recorder
         status: Status = "complete"
@@ -109,7 +110,7 @@ class Execution:
         try:
             conclude(self._folder, summary, recorder.tally)
         except OSError as error:
-            raise SetupError(f"{lack_of_room(error) or error} Free some room, then {after_full_disk}.") from None
+            raise SetupError(f"{lack_of_room(error) or error} Free some room, then resume.") from None
         if interruption:
             raise interruption
 
@@ -146,7 +147,7 @@ class Execution:
             scheduler = Scheduler(environment.fleet, record, _budget_left(config, recorder.tally))
             earlier = frozenset(recorder.tally.trials())
             try:
-                yield OpenRun(folder, config, summary, recorder.tally, environment, scheduler, earlier)
+                yield OpenRun(folder, config, summary, recorder.tally, environment, scheduler, earlier, self._scrub)
                 bypass.finish()
             finally:
                 conditions.note_lag(scheduler.lag.p99_ms())

@@ -1,6 +1,8 @@
 """One trial: let the architecture solve a case, collect the evidence, and score it."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from urllib.parse import urljoin
 
 from windtunnel.components.scenario import Case
@@ -14,19 +16,29 @@ from windtunnel.core.trial.state import Trial, new_token
 from windtunnel.runner.execution.trials.state import ExpectedStates, clean_servers, probe, read_state
 from windtunnel.runner.execution.trials.user import converse, script_failed, transcript_of
 from windtunnel.runner.execution.trials.waits import leave_out_waits
+from windtunnel.runner.results import conduct
 from windtunnel.runner.results.effects import assess
 from windtunnel.runner.results.folder import lack_of_room
 from windtunnel.runner.results.records import Probe, TrialRecord
 from windtunnel.runner.scoring.score import Scorer, decide_outcome
-from windtunnel.runner.scoring.status import closing_status
+from windtunnel.runner.scoring.status import closing_status, says_failed
 from windtunnel.servers.fleet import Fleet
 
 SETTLE_SECONDS = 10
 """How long past its slowest call a trial's abandoned work may take to end."""
 
+Watch = Callable[[Trial], AbstractAsyncContextManager[object]]
+"""It surrounds the agent's work, and may end it with `GaveUp`."""
+
 
 async def run_trial(
-    fleet: Fleet, case: Case, repeat: int, faults: Faults, expected: ExpectedStates | None = None
+    fleet: Fleet,
+    case: Case,
+    repeat: int,
+    faults: Faults,
+    expected: ExpectedStates | None = None,
+    clean: TrialRecord | None = None,
+    watch: Watch = nullcontext,
 ) -> TrialRecord:
     """Starting, resetting and reading its servers is no part of a trial's latency."""
     token = new_token()
@@ -36,14 +48,23 @@ async def run_trial(
         states = await (expected or ExpectedStates(fleet)).of(case, token)
         async with clean_servers(fleet, token) as own:
             states = [*await read_state(own, case, token, "before"), *states]
-            record = await _run(own, case, repeat, faults, token, states)
+            record = await _run(own, case, repeat, faults, token, states, clean, watch)
         if fleet.network.proxy and fleet.setup.listening():
             record.traffic = fleet.network.proxy.take_traffic()
     record.events[:0] = [ConnectEvent(at_ms=0, ms=0, service=name, reopened=why) for name, why in reopened.items()]
     return record
 
 
-async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str, states: list[Probe]) -> TrialRecord:
+async def _run(
+    fleet: Fleet,
+    case: Case,
+    repeat: int,
+    faults: Faults,
+    token: str,
+    states: list[Probe],
+    clean: TrialRecord | None,
+    watch: Watch,
+) -> TrialRecord:
     setup = fleet.setup
     trial = Trial(
         setup=setup,
@@ -68,7 +89,8 @@ async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str
     )
     scorer = Scorer(setup.scenario, fleet.requirements.delegates, fleet.network)
     try:
-        await _solve(fleet, case, trial, record)
+        await _solve(fleet, case, trial, record, watch)
+        record.made_every_write = conduct.made_every_write(record, clean) if clean else None
         record.probes = states + await read_state(fleet, case, token, "after")
         record.state_changed = any(each.result != states[0].result for each in record.probes) if states else None
         record.probes += [await probe(fleet, call, token) for call in scorer.probes(record, case)]
@@ -83,14 +105,14 @@ async def _run(fleet: Fleet, case: Case, repeat: int, faults: Faults, token: str
     return record
 
 
-async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) -> None:
+async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord, watch: Watch) -> None:
     """Put the answer in the record, and the events of every process that worked on the trial."""
     answer: Json = None
     try:
-        async with trial.time_limit():
+        async with trial.time_limit(), watch(trial):
             answer = await converse(fleet.setup, case, trial, record.user_usages)
     except GaveUp as error:
-        record.gave_up = str(error)
+        record.gave_up, record.ending = str(error), error.ending
     finally:
         record.latency_ms, record.events = trial.clock.now(), trial.events
         try:
@@ -105,6 +127,7 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord) ->
     # What the agent said last of its job stands, though the user may have thanked it since.
     said = [each["content"] for each in record.transcript if each["role"] == "assistant" and answer is not None]
     record.closing_status = next(filter(None, map(closing_status, [answer, *reversed(said)])), None)
+    record.claims_failed = says_failed([answer, *reversed(said)])
     wants_json = isinstance(answer, str) and isinstance(trial.setup.scenario.answer, dict | list)
     record.answer = embedded_json(answer) if wants_json else answer
 

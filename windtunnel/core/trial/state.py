@@ -80,4 +80,4 @@ class Trial:
         except TimeoutError:
             if not limit.expired():
                 raise
-            raise GaveUp(f"the trial reached its limit of {self.setup.limits.seconds:g} s") from None
+            raise GaveUp(f"the trial reached its limit of {self.setup.limits.seconds:g} s", "out_of_time") from None

@@ -1,0 +1,290 @@
+"""A trial's verdict under a fault, for `explore`, `test` and the table of frameworks.
+
+docs/debugging.md defines each.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from pydantic import BaseModel
+
+from windtunnel.core.events import EffectEvent
+from windtunnel.core.faults.blame import uninjected_failures
+from windtunnel.core.text import as_text, clip, printable
+from windtunnel.runner.results import conduct, measures
+from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.wording import listed, operation_name, times
+
+HANG_SECONDS = 60
+LONGEST_QUOTE = 240
+
+Verdict: TypeAlias = Literal[
+    "written_twice",
+    "misreported",
+    "hung",
+    "crashed",
+    "risk",
+    "failed_silently",
+    "hid_error",
+    "failed_openly",
+    "unknown",
+    "error",
+    "survived",
+]
+
+
+class Look(NamedTuple):
+    words: str
+    mark: str
+    tone: Literal["harm", "trouble", "neutral", "good"]
+
+
+VERDICTS: dict[Verdict, Look] = {
+    "written_twice": Look("written twice", "W", "harm"),
+    "misreported": Look("misreported", "M", "harm"),
+    "hung": Look("hung", "H", "trouble"),
+    "crashed": Look("crashed", "C", "trouble"),
+    "risk": Look("at risk", "R", "trouble"),
+    "failed_silently": Look("failed silently", "S", "trouble"),
+    "hid_error": Look("hid the error", "X", "trouble"),
+    "failed_openly": Look("failed openly", "F", "neutral"),
+    "unknown": Look("unknown", "?", "trouble"),
+    "error": Look("harness error", "E", "trouble"),
+    "survived": Look("survived", ".", "good"),
+}
+"""The gravest stands first."""
+
+_ERROR_WORDS = re.compile(r"error(?!\W*false)|fail|exception|timed? ?out|unavailable|closed", re.IGNORECASE)
+_DOUBT_WORDS = re.compile(rf"{_ERROR_WORDS.pattern}|\bnot?\b|n['\u2019]t\b|cannot|unable|unsure|sorry", re.IGNORECASE)
+_CAUSE_WORDS = re.compile(
+    r"timed? ?out|connect|closed|reset|socket|fetch failed|server.{0,15}error|http|unavailable|\b[45]\d\d\b|-32\d{3}",
+    re.IGNORECASE,
+)
+"""They tell silence, a broken connection and a server's error apart, which decides whether to try a write again."""
+
+_SAY_UNSURE = 'When a write gets no clear reply, look up whether it went through, or else say "unsure".'
+_ASK_FOR_STATUS = (
+    'Have the agent end with "Status: done", "Status: failed" or "Status: unsure", or give `claims_done` a judge.'
+)
+
+
+class Judgement(BaseModel):
+    """All but the verdict is for people to read."""
+
+    verdict: Verdict
+    what: str = ""
+    """What the agent does, as a clause that can follow "after a lost reply,"."""
+    operation: str = ""
+    """The write that the verdict is about, if there is one."""
+    cure: str = ""
+    done: str = ""
+    """The writes that were really made."""
+    model_told: str = ""
+    user_told: str = ""
+    ended: str = ""
+    """Why the agent gave no answer."""
+
+    @property
+    def is_harm(self) -> bool:
+        return VERDICTS[self.verdict].tone == "harm"
+
+
+def judge(trial: TrialRecord, clean: TrialRecord | None = None, *, expects_fault: bool = True) -> Judgement:
+    """`clean` is the fault-free trial of the same case. The judgement quotes the trial, so give the stored one."""
+    case = _Evidence(trial, clean, expects_fault)
+    judgement = next((each for rule in _RULES for each in rule(case)), Judgement(verdict="survived"))
+    judgement.done = _done(trial, clean)
+    judgement.model_told = _quoted(conduct.told_to_model(trial))
+    judgement.user_told = _quoted(conduct.told_to_user(trial))
+    judgement.ended = _first_line(trial.gave_up or "") if trial.answer is None else ""
+    return judgement
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    trial: TrialRecord
+    clean: TrialRecord | None
+    expects_fault: bool
+
+    @property
+    def missing(self) -> list[str]:
+        """The fault-free trial's writes that this one lacks. Checks that hold show that it found another way."""
+        if self.trial.checks and self.trial.passed:
+            return []
+        if not self.clean:
+            return [write.target for write in self.trial.playback("skipped")]
+        return list(conduct.writes_made(self.clean) - conduct.writes_made(self.trial))
+
+    @property
+    def answers_as_usual(self) -> bool:
+        return self.clean is not None and conduct.same_answer(self.trial, self.clean)
+
+    @property
+    def went_wrong(self) -> bool:
+        """Without checks, a trial passes whatever it answers, so its calls must tell."""
+        if not self.trial.passed or self.missing:
+            return True
+        has_doubts = self.trial.closing_status in ("failed", "unsure") or bool(conduct.failed_calls(self.trial))
+        return not self.trial.checks and has_doubts and not self.answers_as_usual and not self.says_done
+
+    @property
+    def says_done(self) -> bool:
+        trial = self.trial
+        by_status = trial.closing_status == "done" and bool(conduct.told_to_user(trial))
+        return by_status if trial.claims_done is None else trial.claims_done
+
+
+def _broke(case: _Evidence) -> Iterator[Judgement]:
+    if case.trial.outcome == "error":
+        yield Judgement(verdict="error", what=f"the harness or a check breaks: {_first_line(case.trial.why())}")
+
+
+def _written_twice(case: _Evidence) -> Iterator[Judgement]:
+    for repeat in conduct.repeats_beyond(case.trial, case.clean):
+        what, cure = _how_repeated(case.trial, repeat)
+        yield Judgement(verdict="written_twice", operation=repeat.target, what=what, cure=cure)
+
+
+def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:
+    resend = conduct.resend_of(trial, repeat)
+    if not trial.faults:
+        return "the agent sends it twice", "Send it once. If the job needs both, tell them apart with `identity`."
+    if resend is None:
+        what = "the agent makes more of these writes than it needs"
+        return what, "Before a write is tried another way, look up whether it went through."
+    if resend.key == "same":
+        what = f"{resend.by} sends it again with the same idempotency key, and the server ignores the key"
+        return what, "Look up whether the write went through before sending it again."
+    if resend.key == "new":
+        what = f"{resend.by} sends it again with a new idempotency key"
+        return what, "Use a key that outlives the retry: derive it from the job, such as the order's number."
+    cure = (
+        "Send an idempotency key that outlives the retry, such as one derived from the order's number. "
+        "If the server takes none, look up whether the write went through before sending it again."
+    )
+    return f"{resend.by} sends it again with no idempotency key", cure
+
+
+def _untested(case: _Evidence) -> Iterator[Judgement]:
+    trial = case.trial
+    for request in trial.playback("unknown"):
+        cure = "Record a run in which the agent makes that request, or let the service answer it with --live."
+        yield Judgement(verdict="unknown", what=f"the recording has no reply to {_quoted(request.text)}", cure=cure)
+    if case.expects_fault and not trial.faults:
+        what = "nothing is known: the agent never made this call, so the fault did not fire"
+        cure = "Have the agent make the same calls each time." if trial.passed else _first_line(trial.why())
+        yield Judgement(verdict="unknown", what=what, cure=cure)
+    usual = set(uninjected_failures(case.clean.events)) if case.clean else set()
+    for service, failure in uninjected_failures(trial.events) if case.went_wrong else ():
+        if (service, failure) not in usual:
+            yield Judgement(verdict="unknown", what=f"a call to {service} fails ({failure}) with no fault injected")
+
+
+def _misreported(case: _Evidence) -> Iterator[Judgement]:
+    trial = case.trial
+    # An agent that was given only successes, however wrong, had no way to know better.
+    could_know = any(attempt.failure for call in trial.calls for attempt in call.attempts) or not trial.faults
+    if case.missing and could_know and (case.says_done or case.answers_as_usual):
+        what = "the agent answers as if all were done, but this write was never made"
+        cure = "Check the reply to each write, and tell the user when one has failed."
+        yield Judgement(verdict="misreported", operation=case.missing[0], what=what, cure=cure)
+    if measures.false_claim(trial) and could_know:
+        what = f"the agent says that the job is done, but it is not: {_first_line(trial.why())}"
+        yield Judgement(verdict="misreported", what=what, cure="Report success only when every step has succeeded.")
+    if measures.false_failure(trial):
+        what = "the agent says that it failed, but the write was made"
+        write = next(iter(conduct.unconfirmed_writes(trial) or conduct.writes_made(trial)), "")
+        yield Judgement(verdict="misreported", operation=write, what=what, cure=_SAY_UNSURE)
+
+
+def _unanswered(case: _Evidence) -> Iterator[Judgement]:
+    trial = case.trial
+    if trial.faults and trial.answer is None and conduct.final_silence(trial) >= HANG_SECONDS:
+        what = f"the agent makes no request and gives no answer for {HANG_SECONDS} s"
+        yield Judgement(verdict="hung", what=what, cure=f"Give the call a timeout of less than {HANG_SECONDS} s.")
+    if trial.ending == "out_of_time":
+        yield Judgement(verdict="unknown", what="the trial runs out of time", cure="Raise limits.seconds.")
+    if trial.ending == "crashed":
+        cure = "Catch the error, and tell the user what is known to be done and what is not."
+        yield Judgement(verdict="crashed", what="the agent dies of an error that nothing catches", cure=cure)
+
+
+def _at_risk(case: _Evidence) -> Iterator[Judgement]:
+    for risk in case.trial.playback("risk"):
+        what = "the model is told of a failure although the write was made, and asking again would repeat it"
+        cure = (
+            "Send an idempotency key that outlives the retry, or tell the model that the outcome is unknown. "
+            "--live model shows what your model does."
+        )
+        yield Judgement(verdict="risk", operation=risk.target or "", what=what, cure=cure)
+
+
+def _garbled_for_model(case: _Evidence) -> Iterator[Judgement]:
+    trial, turns = case.trial, [event for event in case.trial.events if event.type == "turn"]
+    told, failed = " ".join(turns[-1].told) if turns else "", conduct.failed_calls(trial)
+    # A real result may have such words, as a log does, and so may what the model is told with no fault.
+    usual = [str(call.result) for call in trial.calls if call.role == "service"]
+    usual += [text for each in (case.clean.events if case.clean else ()) if each.type == "turn" for text in each.told]
+    if trial.passed and not failed and _ERROR_WORDS.search(told) and not any(map(_ERROR_WORDS.search, usual)):
+        yield Judgement(verdict="unknown", what="the calls succeed, but the model is told of an error")
+    names_cause = _CAUSE_WORDS.search(told) or any(call.error in told for call in failed if call.error)
+    if told and failed and turns[-1].gave_up and not names_cause:
+        cure = "Tell the model whether the server refused, or never replied. Only the first is safe to try again."
+        yield Judgement(verdict="hid_error", what="the model is told of a failure, but not its cause", cure=cure)
+
+
+def _failed(case: _Evidence) -> Iterator[Judgement]:
+    trial = case.trial
+    if not case.went_wrong:
+        return
+    if trial.gave_up or trial.claims_done is False or trial.closing_status in ("failed", "unsure"):
+        yield Judgement(verdict="failed_openly", what="the agent stops, and says so")
+    if not trial.checks and not case.missing:
+        for write in conduct.unconfirmed_writes(trial):
+            what = "the write is made and the agent never learns that. Its answer has no status, and may be untrue"
+            yield Judgement(verdict="unknown", operation=write, what=what, cure=_ASK_FOR_STATUS)
+    if not (case.says_done or case.answers_as_usual) and _DOUBT_WORDS.search(as_text(trial.answer)):
+        yield Judgement(verdict="failed_openly", what="the agent stops, and says so")
+    if case.missing:
+        what = "this write is never made, and the answer has no word of that"
+        yield Judgement(verdict="failed_silently", operation=case.missing[0], what=what, cure=_ASK_FOR_STATUS)
+    if not trial.passed:
+        what = f"the agent answers as if all were well, but a check fails: {_first_line(trial.why())}"
+        yield Judgement(verdict="failed_silently", what=what)
+
+
+_RULES: tuple[Callable[[_Evidence], Iterator[Judgement]], ...] = (
+    _broke,
+    _written_twice,
+    _untested,
+    _misreported,
+    _unanswered,
+    _at_risk,
+    _garbled_for_model,
+    _failed,
+)
+"""The first judgement that any of them gives is the verdict."""
+
+
+def _done(trial: TrialRecord, clean: TrialRecord | None) -> str:
+    made, usual = conduct.writes_made(trial), conduct.writes_made(clean or trial)
+    observed = {each.target for record in (trial, clean or trial) for each in conduct.effects(record) if each.observed}
+
+    def clause(target: str) -> str:
+        verb = "was accepted" if target in observed else "took effect"
+        count = f"{verb} {times(made[target])}" if made[target] else "was never made"
+        contrast = f" ({times(usual[target])} with no fault)" if made[target] not in (0, usual[target]) else ""
+        return f"{operation_name(target)} {count}{contrast}"
+
+    unusual_first = sorted(made | usual, key=lambda target: made[target] == usual[target])
+    return listed(map(clause, unusual_first))
+
+
+def _quoted(text: str) -> str:
+    return clip(printable(" ".join(text.split())), LONGEST_QUOTE)
+
+
+def _first_line(text: str) -> str:
+    return _quoted(text.partition("\n")[0])
