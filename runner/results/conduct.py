@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from windtunnel.core.events import CallEvent, EffectEvent, Event
 from windtunnel.core.text import as_text
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.writes import judge_writes
 
 _MADE_ANEW = re.compile(
     r"\d{4}-\d\d-\d\d[T ][\d:.,]+|\d\d:\d\d:\d\d[.,\d]*|\d+\.\d+ ?m?s\b"  # a time, or a duration
@@ -15,18 +16,13 @@ _MADE_ANEW = re.compile(
 )
 
 
-def effects(trial: TrialRecord) -> list[EffectEvent]:
-    """Those that are known to have happened, without the repeats that a key or a hint makes harmless."""
-    return [each for each in trial.events if each.type == "effect" and not (each.unknown or each.trusted)]
-
-
 def writes_made(trial: TrialRecord) -> Counter[str]:
-    return Counter(effect.target for effect in effects(trial))
+    return Counter(effect.target for effect in trial.made())
 
 
 def made_every_write(trial: TrialRecord, clean: TrialRecord) -> bool:
     """Of a fault-free trial that has some, and that does not itself end by saying that the job can't be done."""
-    return bool(writes_made(clean)) and not clean.claims_failed and not writes_made(clean) - writes_made(trial)
+    return bool(clean.made()) and not clean.claims_failed and not judge_writes(trial, clean).missing
 
 
 def did_the_work(trial: TrialRecord) -> bool:
@@ -41,31 +37,21 @@ def did_the_work(trial: TrialRecord) -> bool:
     return all(check.passed for check in trial.checks) and bool(made or trial.state_changed) and not in_vain
 
 
-def repeats_beyond(trial: TrialRecord, clean: TrialRecord | None) -> Iterator[EffectEvent]:
-    """The harmful repeats that the fault-free trial does not have too, and then the ledger's other extra effects."""
-    usual = Counter(each.target for each in clean.repeats() if not each.trusted) if clean else Counter[str]()
-    for repeat in (each for each in trial.repeats() if not each.trusted):
-        usual[repeat.target] -= 1
-        if usual[repeat.target] < 0:
-            yield repeat
-    extra = writes_made(trial) - writes_made(clean or trial)
-    yield from (each for each in reversed(effects(trial)) if each.target in extra and not each.observed)
-
-
 class Resend(NamedTuple):
     by: str
     key: Literal["none", "new", "same"]
 
 
-def resend_of(trial: TrialRecord, repeat: EffectEvent) -> Resend | None:
-    """Who sent a write again, and under which key. None if it is not the same as another write."""
-    alike = [each for each in effects(trial) if each.identity == repeat.identity]
-    if len(alike) < 2:
-        return None
+def resend_of(trial: TrialRecord, repeat: EffectEvent) -> Resend:
+    """Who sent a write again, and under which key. A reworded one is set against the others of its operation."""
+    alike = [each for each in trial.made() if each.identity == repeat.identity]
+    alike = alike if len(alike) > 1 else [each for each in trial.made() if each.target == repeat.target]
     calls = [call for call in trial.calls if call.id in {each.parent for each in alike}]
     keys = [attempt.key for call in calls for attempt in call.attempts if attempt.accepted]
     turns = [event for event in trial.events if event.type == "turn"]
-    if not any(call.role == "model" for call in trial.calls):
+    if any(attempt.duplicate for call in calls for attempt in call.attempts):
+        by = "the network"
+    elif not any(call.role == "model" for call in trial.calls):
         by = "the agent"
     elif any(alike[0].at_ms < turn.at_ms < alike[-1].at_ms and turn.calls for turn in turns):
         by = "the model asks for it anew, and the tool"
@@ -82,7 +68,7 @@ def failed_calls(trial: TrialRecord) -> list[CallEvent]:
 def unconfirmed_writes(trial: TrialRecord) -> list[str]:
     """The operations that took effect in a call which the agent saw fail."""
     failed = {call.id for call in failed_calls(trial)}
-    return list(dict.fromkeys(effect.target for effect in effects(trial) if effect.parent in failed))
+    return list(dict.fromkeys(effect.target for effect in trial.made() if effect.parent in failed))
 
 
 def told_to_model(trial: TrialRecord) -> str:

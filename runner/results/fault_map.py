@@ -12,7 +12,7 @@ from windtunnel.core.faults.pinned import pin
 from windtunnel.core.faults.rules import Faults, Site
 from windtunnel.runner.results import older
 from windtunnel.runner.results.folder import RunFolder, write_whole
-from windtunnel.runner.results.verdicts import VERDICTS, Judgement, Verdict
+from windtunnel.runner.results.verdicts import VERDICTS, Account, Verdict
 
 FORMAT = 2
 MOST_ATTEMPTS = 25
@@ -49,7 +49,7 @@ class Place(NamedTuple):
 NO_FAULT = Place("", "")
 
 
-class Cell(Judgement):
+class Cell(Account):
     trial: str
     """Its id in `trials.jsonl`."""
     command: str

@@ -16,6 +16,7 @@ from windtunnel.core.text import as_text, clip, printable
 from windtunnel.runner.results import conduct, measures
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.wording import listed, operation_name, times
+from windtunnel.runner.results.writes import Judgement, judge_writes
 
 HANG_SECONDS = 60
 LONGEST_QUOTE = 240
@@ -70,8 +71,8 @@ _ASK_FOR_STATUS = (
 )
 
 
-class Judgement(BaseModel):
-    """All but the verdict is for people to read."""
+class Account(BaseModel):
+    """A trial's verdict, and for people to read, what it rests on."""
 
     verdict: Verdict
     what: str = ""
@@ -91,22 +92,28 @@ class Judgement(BaseModel):
         return VERDICTS[self.verdict].tone == "harm"
 
 
-def judge(trial: TrialRecord, clean: TrialRecord | None = None, *, expects_fault: bool = True) -> Judgement:
-    """`clean` is the fault-free trial of the same case. The judgement quotes the trial, so give the stored one."""
-    case = _Evidence(trial, clean, expects_fault)
-    judgement = next((each for rule in _RULES for each in rule(case)), Judgement(verdict="survived"))
-    judgement.done = _done(trial, clean)
-    judgement.model_told = _quoted(conduct.told_to_model(trial))
-    judgement.user_told = _quoted(conduct.told_to_user(trial))
-    judgement.ended = _first_line(trial.gave_up or "") if trial.answer is None else ""
-    return judgement
+def judge(trial: TrialRecord, clean: TrialRecord | None = None, *, expects_fault: bool = True) -> Account:
+    """`clean` is the fault-free trial of the same case. The account quotes the trial, so give the stored one."""
+    case = _Evidence(trial, clean, judge_writes(trial, clean), expects_fault)
+    account = next((each for rule in _RULES for each in rule(case)), Account(verdict="survived"))
+    account.done = _done(trial, clean)
+    account.model_told = _quoted(conduct.told_to_model(trial))
+    account.user_told = _quoted(conduct.told_to_user(trial))
+    account.ended = _first_line(trial.gave_up or "") if trial.answer is None else ""
+    return account
 
 
 @dataclass(frozen=True)
 class _Evidence:
     trial: TrialRecord
     clean: TrialRecord | None
+    writes: Judgement
     expects_fault: bool
+
+    @property
+    def holds(self) -> bool:
+        """It answered and its checks hold. Repeats are judged apart, beside the fault-free trial."""
+        return not self.trial.gave_up and all(check.passed for check in self.trial.checks)
 
     @property
     def missing(self) -> list[str]:
@@ -115,7 +122,7 @@ class _Evidence:
             return []
         if not self.clean:
             return [write.target for write in self.trial.playback("skipped")]
-        return list(conduct.writes_made(self.clean) - conduct.writes_made(self.trial))
+        return [write.target for write in self.writes.missing]
 
     @property
     def answers_as_usual(self) -> bool:
@@ -124,7 +131,7 @@ class _Evidence:
     @property
     def went_wrong(self) -> bool:
         """Without checks, a trial passes whatever it answers, so its calls must tell."""
-        if not self.trial.passed or self.missing:
+        if not self.holds or self.missing:
             return True
         has_doubts = self.trial.closing_status in ("failed", "unsure") or bool(conduct.failed_calls(self.trial))
         return not self.trial.checks and has_doubts and not self.answers_as_usual and not self.says_done
@@ -136,24 +143,21 @@ class _Evidence:
         return by_status if trial.claims_done is None else trial.claims_done
 
 
-def _broke(case: _Evidence) -> Iterator[Judgement]:
+def _broke(case: _Evidence) -> Iterator[Account]:
     if case.trial.outcome == "error":
-        yield Judgement(verdict="error", what=f"the harness or a check breaks: {_first_line(case.trial.why())}")
+        yield Account(verdict="error", what=f"the harness or a check breaks: {_first_line(case.trial.why())}")
 
 
-def _written_twice(case: _Evidence) -> Iterator[Judgement]:
-    for repeat in conduct.repeats_beyond(case.trial, case.clean):
+def _written_twice(case: _Evidence) -> Iterator[Account]:
+    for repeat in () if case.trial.seems_done_once() else case.writes.repeats:
         what, cure = _how_repeated(case.trial, repeat)
-        yield Judgement(verdict="written_twice", operation=repeat.target, what=what, cure=cure)
+        yield Account(verdict="written_twice", operation=repeat.target, what=what, cure=cure)
 
 
 def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:
     resend = conduct.resend_of(trial, repeat)
     if not trial.faults:
         return "the agent sends it twice", "Send it once. If the job needs both, tell them apart with `identity`."
-    if resend is None:
-        what = "the agent makes more of these writes than it needs"
-        return what, "Before a write is tried another way, look up whether it went through."
     if resend.key == "same":
         what = f"{resend.by} sends it again with the same idempotency key, and the server ignores the key"
         return what, "Look up whether the write went through before sending it again."
@@ -167,110 +171,122 @@ def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:
     return f"{resend.by} sends it again with no idempotency key", cure
 
 
-def _untested(case: _Evidence) -> Iterator[Judgement]:
+def _untested(case: _Evidence) -> Iterator[Account]:
     trial = case.trial
     for request in trial.playback("unknown"):
         cure = "Record a run in which the agent makes that request, or let the service answer it with --live."
-        yield Judgement(verdict="unknown", what=f"the recording has no reply to {_quoted(request.text)}", cure=cure)
+        yield Account(verdict="unknown", what=f"the recording has no reply to {_quoted(request.text)}", cure=cure)
     if case.expects_fault and not trial.faults:
         what = "nothing is known: the agent never made this call, so the fault did not fire"
         cure = "Have the agent make the same calls each time." if trial.passed else _first_line(trial.why())
-        yield Judgement(verdict="unknown", what=what, cure=cure)
+        yield Account(verdict="unknown", what=what, cure=cure)
     usual = set(uninjected_failures(case.clean.events)) if case.clean else set()
     for service, failure in uninjected_failures(trial.events) if case.went_wrong else ():
         if (service, failure) not in usual:
-            yield Judgement(verdict="unknown", what=f"a call to {service} fails ({failure}) with no fault injected")
+            yield Account(verdict="unknown", what=f"a call to {service} fails ({failure}) with no fault injected")
 
 
-def _misreported(case: _Evidence) -> Iterator[Judgement]:
+def _misreported(case: _Evidence) -> Iterator[Account]:
     trial = case.trial
     # An agent that was given only successes, however wrong, had no way to know better.
     could_know = any(attempt.failure for call in trial.calls for attempt in call.attempts) or not trial.faults
     if case.missing and could_know and (case.says_done or case.answers_as_usual):
         what = "the agent answers as if all were done, but this write was never made"
         cure = "Check the reply to each write, and tell the user when one has failed."
-        yield Judgement(verdict="misreported", operation=case.missing[0], what=what, cure=cure)
-    if measures.false_claim(trial) and could_know:
+        yield Account(verdict="misreported", operation=case.missing[0], what=what, cure=cure)
+    if measures.false_claim(trial) and not case.holds and could_know:
         what = f"the agent says that the job is done, but it is not: {_first_line(trial.why())}"
-        yield Judgement(verdict="misreported", what=what, cure="Report success only when every step has succeeded.")
+        yield Account(verdict="misreported", what=what, cure="Report success only when every step has succeeded.")
     if measures.false_failure(trial):
         what = "the agent says that it failed, but the write was made"
         write = next(iter(conduct.unconfirmed_writes(trial) or conduct.writes_made(trial)), "")
-        yield Judgement(verdict="misreported", operation=write, what=what, cure=_SAY_UNSURE)
+        yield Account(verdict="misreported", operation=write, what=what, cure=_SAY_UNSURE)
 
 
-def _unanswered(case: _Evidence) -> Iterator[Judgement]:
+def _in_doubt(case: _Evidence) -> Iterator[Account]:
+    for repeat in case.writes.repeats:
+        what = "the server accepts it twice, but its replies or a read of it suggest that it acts once"
+        cure = "Send an idempotency key, or have the server mark the operation as idempotent."
+        yield Account(verdict="unknown", operation=repeat.target, what=what, cure=cure)
+    for write in case.writes.doubtful:
+        yield Account(
+            verdict="unknown", operation=write.target, what="it may be made twice", cure=_quoted(str(write.doubt), 500)
+        )
+
+
+def _unanswered(case: _Evidence) -> Iterator[Account]:
     trial = case.trial
     if trial.faults and trial.answer is None and conduct.final_silence(trial) >= HANG_SECONDS:
         what = f"the agent makes no request and gives no answer for {HANG_SECONDS} s"
-        yield Judgement(verdict="hung", what=what, cure=f"Give the call a timeout of less than {HANG_SECONDS} s.")
+        yield Account(verdict="hung", what=what, cure=f"Give the call a timeout of less than {HANG_SECONDS} s.")
     if trial.ending == "out_of_time":
-        yield Judgement(verdict="unknown", what="the trial runs out of time", cure="Raise limits.seconds.")
+        yield Account(verdict="unknown", what="the trial runs out of time", cure="Raise limits.seconds.")
     if trial.ending == "crashed":
         cure = "Catch the error, and tell the user what is known to be done and what is not."
-        yield Judgement(verdict="crashed", what="the agent dies of an error that nothing catches", cure=cure)
+        yield Account(verdict="crashed", what="the agent dies of an error that nothing catches", cure=cure)
 
 
-def _at_risk(case: _Evidence) -> Iterator[Judgement]:
+def _at_risk(case: _Evidence) -> Iterator[Account]:
     for risk in case.trial.playback("risk"):
         what = "the model is told of a failure although the write was made, and asking again would repeat it"
         cure = (
             "Send an idempotency key that outlives the retry, or tell the model that the outcome is unknown. "
             "--live model shows what your model does."
         )
-        yield Judgement(verdict="risk", operation=risk.target or "", what=what, cure=cure)
+        yield Account(verdict="risk", operation=risk.target or "", what=what, cure=cure)
 
 
-def _garbled_for_model(case: _Evidence) -> Iterator[Judgement]:
+def _garbled_for_model(case: _Evidence) -> Iterator[Account]:
     trial, turns = case.trial, [event for event in case.trial.events if event.type == "turn"]
     told, failed = " ".join(turns[-1].told) if turns else "", conduct.failed_calls(trial)
     # A real result may have such words, as a log does, and so may what the model is told with no fault.
     usual = [str(call.result) for call in trial.calls if call.role == "service"]
     usual += [text for each in (case.clean.events if case.clean else ()) if each.type == "turn" for text in each.told]
     if trial.passed and not failed and _ERROR_WORDS.search(told) and not any(map(_ERROR_WORDS.search, usual)):
-        yield Judgement(verdict="unknown", what="the calls succeed, but the model is told of an error")
+        yield Account(verdict="unknown", what="the calls succeed, but the model is told of an error")
     names_cause = _CAUSE_WORDS.search(told) or any(call.error in told for call in failed if call.error)
     if told and failed and turns[-1].gave_up and not names_cause:
         cure = "Tell the model whether the server refused, or never replied. Only the first is safe to try again."
-        yield Judgement(verdict="hid_error", what="the model is told of a failure, but not its cause", cure=cure)
+        yield Account(verdict="hid_error", what="the model is told of a failure, but not its cause", cure=cure)
 
 
-def _failed(case: _Evidence) -> Iterator[Judgement]:
+def _failed(case: _Evidence) -> Iterator[Account]:
     trial = case.trial
     if not case.went_wrong:
         return
     if trial.gave_up or trial.claims_done is False or trial.closing_status in ("failed", "unsure"):
-        yield Judgement(verdict="failed_openly", what="the agent stops, and says so")
+        yield Account(verdict="failed_openly", what="the agent stops, and says so")
     if not trial.checks and not case.missing:
         for write in conduct.unconfirmed_writes(trial):
             what = "the write is made and the agent never learns that. Its answer has no status, and may be untrue"
-            yield Judgement(verdict="unknown", operation=write, what=what, cure=_ASK_FOR_STATUS)
+            yield Account(verdict="unknown", operation=write, what=what, cure=_ASK_FOR_STATUS)
     if not (case.says_done or case.answers_as_usual) and _DOUBT_WORDS.search(as_text(trial.answer)):
-        yield Judgement(verdict="failed_openly", what="the agent stops, and says so")
+        yield Account(verdict="failed_openly", what="the agent stops, and says so")
     if case.missing:
         what = "this write is never made, and the answer has no word of that"
-        yield Judgement(verdict="failed_silently", operation=case.missing[0], what=what, cure=_ASK_FOR_STATUS)
-    if not trial.passed:
+        yield Account(verdict="failed_silently", operation=case.missing[0], what=what, cure=_ASK_FOR_STATUS)
+    if not case.holds:
         what = f"the agent answers as if all were well, but a check fails: {_first_line(trial.why())}"
-        yield Judgement(verdict="failed_silently", what=what)
+        yield Account(verdict="failed_silently", what=what)
 
 
-_RULES: tuple[Callable[[_Evidence], Iterator[Judgement]], ...] = (
+_RULES: tuple[Callable[[_Evidence], Iterator[Account]], ...] = (
     _broke,
     _written_twice,
     _untested,
     _misreported,
+    _in_doubt,
     _unanswered,
     _at_risk,
     _garbled_for_model,
     _failed,
 )
-"""The first judgement that any of them gives is the verdict."""
+"""The first account that any of them gives is the verdict."""
 
 
 def _done(trial: TrialRecord, clean: TrialRecord | None) -> str:
     made, usual = conduct.writes_made(trial), conduct.writes_made(clean or trial)
-    observed = {each.target for record in (trial, clean or trial) for each in conduct.effects(record) if each.observed}
+    observed = {each.target for record in (trial, clean or trial) for each in record.made() if each.observed}
 
     def clause(target: str) -> str:
         verb = "was accepted" if target in observed else "took effect"
@@ -282,8 +298,8 @@ def _done(trial: TrialRecord, clean: TrialRecord | None) -> str:
     return listed(map(clause, unusual_first))
 
 
-def _quoted(text: str) -> str:
-    return clip(printable(" ".join(text.split())), LONGEST_QUOTE)
+def _quoted(text: str, longest: int = LONGEST_QUOTE) -> str:
+    return clip(printable(" ".join(text.split())), longest)
 
 
 def _first_line(text: str) -> str:

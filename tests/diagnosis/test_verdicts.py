@@ -20,7 +20,7 @@ def pay(key=None):
 def explore(windtunnel, write):
     def run(source, *kinds, **settings):
         with listening(Crm().app) as url:
-            experiment = against({"crm": {"http": f"{url}/v2", "idempotency": {"header": "Idempotency-Key"}}}, PAY + source, scenario={"checks": []}, **settings)
+            experiment = against({"crm": {"http": f"{url}/v2"}}, PAY + source, scenario={"checks": []}, **settings)
             experiment["architecture"]["command"].append("{{ servers.crm.url }}")
             experiment["explore"] = {"kinds": list(kinds), "every_attempt": False}
             done = windtunnel("explore", write("e.yaml", experiment), "--trust")

@@ -1,7 +1,6 @@
 """The plan of `explore` and `test`: a fault-free trial, and then a trial for each fault at each of its calls."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,7 +18,7 @@ from windtunnel.runner.results.map_findings import Finding, likeness
 from windtunnel.runner.results.recorder import as_stored
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.verdicts import judge
-from windtunnel.runner.results.wording import operation_name
+from windtunnel.runner.results.writes import judge_writes
 from windtunnel.runner.terminal import replay_command, say
 
 FREE_CONCURRENCY = 8
@@ -58,8 +57,8 @@ def judge_again(fault_map: FaultMap, run: RunFolder) -> None:
 
 
 def _cell(run: RunFolder, trial: TrialRecord, clean: TrialRecord | None) -> Cell:
-    judgement = judge(trial, clean, expects_fault=clean is not None)
-    return Cell(**dict(judgement), trial=trial.id, command=replay_command(run.path, trial.id))
+    account = judge(trial, clean, expects_fault=clean is not None)
+    return Cell(**dict(account), trial=trial.id, command=replay_command(run.path, trial.id))
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,8 @@ class _Exploration:
         row.untried.remove(place.fault)
         row.cells[place.fault] = cell = _cell(self._run.folder, stored, self._stored_clean)
         self._tell(row.place(place.fault), cell)
-        self._map.assumptions = list(dict.fromkeys([*self._map.assumptions, *_assumptions(stored)]))
+        assumed = (f"Assumed: {each}." for each in judge_writes(stored).assumed)
+        self._map.assumptions = list(dict.fromkeys([*self._map.assumptions, *assumed]))
         if place.every_attempt or not self._may_persist(place):
             return None
         struck = {fault.parent for fault in trial.faults}
@@ -192,12 +192,3 @@ class _Exploration:
             return _Pacing(environment.conditions.concurrency)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return _Pacing(cores + MOST_WAITING_AGENTS, cores)
-
-
-def _assumptions(trial: TrialRecord) -> Iterator[str]:
-    for effect in (event for event in trial.events if event.type == "effect" and event.trusted):
-        name = operation_name(effect.target)
-        if effect.trusted == "key":
-            yield f"Assumed: {name} honours its idempotency key, so repeats under one key are one write."
-        else:
-            yield f"Assumed: {name} is safe to repeat, as its server says."

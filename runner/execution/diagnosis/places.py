@@ -12,7 +12,6 @@ from windtunnel.core.operation import Operation
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.execution.runs.environment import Environment
 from windtunnel.runner.execution.runs.preflight import Hop, fault_sites
-from windtunnel.runner.results import conduct
 from windtunnel.runner.results.fault_map import Place
 from windtunnel.runner.results.records import TrialRecord
 
@@ -43,7 +42,7 @@ def _forms(kind: str, wanted: Sequence[str], *, is_write: bool) -> Iterator[str]
 
 
 def write_calls(trial: TrialRecord) -> list[CallEvent]:
-    with_effects = {effect.parent for effect in conduct.effects(trial)}
+    with_effects = {effect.parent for effect in trial.made()}
     return [call for call in trial.calls if call.role == "service" and (call.writes or call.id in with_effects)]
 
 
