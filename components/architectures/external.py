@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -18,7 +19,7 @@ from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import render
 from windtunnel.core.network import Directory
 from windtunnel.core.planner import Task
-from windtunnel.core.processes.supervisor import temporary_folder
+from windtunnel.core.processes.files import copy_files
 from windtunnel.core.proxy import Program
 from windtunnel.core.settings import risk
 from windtunnel.core.text import as_text
@@ -31,6 +32,7 @@ MAX_ANSWER_BYTES = 2**20
 DRAIN_SECONDS = 1
 """For the output of a program that has exited, in case a stray descendant holds the pipe open."""
 _SERVER_URL = re.compile(r"\{\{\s*servers\.([^\s{}.]+)\.url\s*\}\}")
+_MODEL_URL = re.compile(r"\{\{\s*model\.url\s*\}\}")
 
 
 class External(OutsideAgent):
@@ -40,39 +42,58 @@ class External(OutsideAgent):
     """By default, the folder of the file that names the command."""
     env: Annotated[dict[str, str], risk.COMMAND] = Field(default_factory=dict, repr=False)
     """More environment variables. It inherits only the basic ones, such as PATH and HOME."""
+    files: Annotated[str | None, risk.FILE] = None
+    """A folder whose contents are copied into each trial's `{{ workdir }}`, with their placeholders filled in."""
     transport: Literal["http", "stdio"] = "http"
     """How `{{ mcp_config }}` gives each server: as a URL, or as a command."""
 
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
         yield from super().objections(setup, directory)
-        for name in _SERVER_URL.findall(" ".join([*self.command, *self.env.values()])):
+        if self.files and not Path(self.files).is_dir():
+            yield f"architecture.files must be a folder, and {self.files} is not one."
+        in_files = (text for _, text in _texts(Path(self.files))) if self.files else ()
+        given = " ".join([*self.command, *self.env.values(), *in_files])
+        if _MODEL_URL.search(given) and not setup.outside_model:
+            yield "The command has model.url, but the run has no model. Set model=scripted, or a language model."
+        for name in _SERVER_URL.findall(given):
             if name not in setup.servers:
                 yield f"The command has servers.{name}.url, which is no server's. {suggestion(name, setup.servers)}"
 
     async def ask(self, proxied: ProxiedTrial) -> str:
         trial = proxied.trial
-        with temporary_folder() as folder:
-            mcp_config, messages = folder / "mcp.json", folder / "messages.json"
-            messages.write_text(json.dumps(trial.messages()))
-            mcp_config.write_text(json.dumps(self._mcp_config(proxied), indent=2))
-            names = {f"servers.{name}.url": url for name, url in proxied.session.urls.items()}
-            names |= {"mcp_config": str(mcp_config), "request": trial.request, "trial": trial.token}
-            given = {"WINDTUNNEL_MCP_CONFIG": str(mcp_config), "WINDTUNNEL_MESSAGES": str(messages)}
-            env = fill(self.env, names) | given | _job(trial, proxied.peers) | self._model_variables(proxied)
-            program = await proxied.proxy.start(fill(self.command, names), env, self.cwd)
-            try:
-                return await self._answer(program, proxied)
-            except asyncio.CancelledError:
-                if trial.clock.now() < (limit := trial.setup.limits.seconds) * 1000:
-                    raise
-                program.kill()
-                await asyncio.wait([program.status], timeout=DRAIN_SECONDS)
-                raise proxied.crash(
-                    f"the trial reached its limit of {limit:g} s", program.stderr_tail(), "out_of_time"
-                ) from None
-            finally:
-                program.kill()
-                await program.stop()
+        names, env = self._prepare(proxied)
+        program = await proxied.session.workplace.start(fill(self.command, names), env, fill(self.cwd, names))
+        try:
+            return await self._answer(program, proxied)
+        except asyncio.CancelledError:
+            if trial.clock.now() < (limit := trial.setup.limits.seconds) * 1000:
+                raise
+            program.kill()
+            await asyncio.wait([program.status], timeout=DRAIN_SECONDS)
+            raise proxied.crash(
+                f"the trial reached its limit of {limit:g} s", program.stderr_tail(), "out_of_time"
+            ) from None
+        finally:
+            program.kill()
+            await program.stop()
+
+    def _prepare(self, proxied: ProxiedTrial) -> tuple[dict[str, str], dict[str, str]]:
+        """Write the files that the command is given, and return its placeholders and its variables."""
+        trial, session, folder = proxied.trial, proxied.session, proxied.session.workplace.folder
+        mcp_config, messages, workdir = folder / "mcp.json", folder / "messages.json", folder / "workdir"
+        messages.write_text(json.dumps(trial.messages()))
+        mcp_config.write_text(json.dumps(self._mcp_config(proxied), indent=2))
+        names = {f"servers.{name}.url": url for name, url in session.urls.items()}
+        names |= {"mcp_config": str(mcp_config), "request": trial.request, "trial": trial.token}
+        names |= {"workdir": str(workdir), "model.url": f"{session.model_url}/v1"}
+        if not workdir.exists():  # In a conversation, it lasts from one message to the next.
+            workdir.mkdir()
+            if self.files:
+                copy_files(self.files, workdir, "architecture.files")
+                _fill_files(workdir, names)
+        given = {"WINDTUNNEL_MCP_CONFIG": str(mcp_config), "WINDTUNNEL_MESSAGES": str(messages)}
+        given |= {"WINDTUNNEL_WORKDIR": str(workdir)} | _job(trial, proxied.peers)
+        return names, fill(self.env, names) | given | self._model_variables(proxied)
 
     def _model_variables(self, proxied: ProxiedTrial) -> dict[str, str]:
         """Beside a model on another API, an agent keeps its own key and address for Anthropic or Gemini."""
@@ -120,6 +141,18 @@ async def _read(program: Program, output: bytearray) -> None:
             return
         output += chunk
     program.kill()
+
+
+def _texts(folder: Path) -> Iterator[tuple[Path, str]]:
+    """The files below it that may hold a placeholder. Bytes that are not UTF-8 survive being written back."""
+    for path in folder.rglob("*"):
+        if path.is_file() and b"{{" in (content := path.read_bytes()) and b"\0" not in content:
+            yield path, content.decode(errors="surrogateescape")
+
+
+def _fill_files(folder: Path, names: dict[str, str]) -> None:
+    for path, text in _texts(folder):
+        path.write_bytes(fill(text, names).encode(errors="surrogateescape"))
 
 
 def _job(trial: Trial, peers: Sequence[Peer]) -> dict[str, str]:

@@ -3,4 +3,5 @@ _target_: components.architectures.external.External
 command: ???      # a list of words, such as [python, agent.py]
 cwd: null
 env: {}
+files: null       # a folder that is copied into each trial's {{ workdir }}
 transport: http   # or stdio: how {{ mcp_config }} gives the servers

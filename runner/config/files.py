@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from windtunnel.core.base import Json
-from windtunnel.runner.config.document import Document, map_text, read
+from windtunnel.core.errors import SetupError
+from windtunnel.runner.config.document import Document, leaves, map_text, read
 from windtunnel.runner.config.places import GROUPS
-from windtunnel.runner.config.trust import Consent
+from windtunnel.runner.config.trust import Consent, is_remembered
 
 _SETTINGS = "|".join((*GROUPS, "name", "seed", "repeats", "concurrency", "limits", "budget", "host", "port", "hydra"))
 _STRAY = re.compile(rf"(?<!\\)\$\{{(?!\s*(oc\.[\w.]+|now|hydra)\s*:|({_SETTINGS})(\.[\w.-]+)?\}})")
@@ -62,9 +63,17 @@ class Reader:
             document = read(path)
             data = {group: document.data} if group and not is_global(document) else document.data
             data = anchor(escape_stray(data), path.resolve().parent)
+            _refuse_isolate(document, data)
             self.consent.admit(document, data)
             self.documents[path, group] = document, data
         return self.documents[path, group]
+
+
+def _refuse_isolate(document: Document, data: dict[str, Json]) -> None:
+    """A file gets shared, and must not take the isolation from whoever runs it. A config that we saved may."""
+    keys = (".".join(path).replace("+", "").removeprefix("sweep.") for path, _ in leaves(data))
+    if any(key.partition(".")[0] == "isolate" for key in keys) and not is_remembered(document.content):
+        raise SetupError(f"{document.path} sets isolate, which only the command line can. Remove it from the file.")
 
 
 def is_global(document: Document) -> bool:

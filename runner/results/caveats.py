@@ -354,6 +354,16 @@ def never_reached(missed: Series, _: Summary) -> str | None:
     )
 
 
+@if_any(lambda trial: tuple(trial.unseen.items()))
+def unseen(connections: Series) -> str:
+    pairs = sorted(set().union(*connections.known()))
+    names = [address if what in ("HTTP", "TCP") else f"{address} ({what})" for address, what in pairs]
+    return (
+        f"The agent also connected to {listed(names, most=8)}. No fault struck there, and no write was counted. "
+        "Name an HTTP service in `servers` to test it."
+    )
+
+
 @caveat(measures.faults)
 def no_fault(faults: Series, _: Summary) -> str | None:
     is_due = faults.values and faults.conditions.expects_faults and not faults.count()

@@ -13,7 +13,7 @@ from windtunnel.core.check import Verdict
 from windtunnel.core.errors import Ending
 from windtunnel.core.events import CallEvent, EffectEvent, Event, FaultEvent, PlaybackEvent, PlaybackKind, Usage
 from windtunnel.core.planner import Message
-from windtunnel.core.proxy import Traffic
+from windtunnel.core.proxy import Traffic, Unseen
 from windtunnel.runner.config.gate import Gate
 
 FORMAT = 1
@@ -90,6 +90,8 @@ class TrialRecord(BaseModel):
     """Its effects were related to each other by today's rules, unlike those that an older release stored."""
     traffic: Traffic | None = None
     """Only in a run with `listen` ports."""
+    unseen: dict[str, Unseen] = Field(default_factory=dict)
+    """By `host:port`, what an outside agent connected to that is in no event."""
     latency_ms: float
     left_out: list[tuple[float, float]] = Field(default_factory=list)
     """The waits for a provider or a simulated user, in real ms since `started`. Every other time here omits them."""

@@ -1,13 +1,11 @@
 """The folders that servers know as `{{ workdir }}`."""
 
-import shutil
-import stat
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from windtunnel.core.errors import SetupError
 from windtunnel.core.processes import supervisor
+from windtunnel.core.processes.files import copy_files
 from windtunnel.core.settings.server import Server
 
 
@@ -29,19 +27,9 @@ class Workdirs:
         self._folder = self._folder or Path(tempfile.mkdtemp(dir=parent or supervisor.scratch_folder()))
         workdir = Path(tempfile.mkdtemp(dir=self._folder))
         if server.files:
-            try:
-                shutil.copytree(server.files, workdir, dirs_exist_ok=True)
-            except OSError as error:
-                raise SetupError(f"servers.{name}.files: the folder can't be copied: {error}") from None
-            _make_writable(workdir)
+            copy_files(server.files, workdir, f"servers.{name}.files")
         return server.in_workdir(workdir)
 
     def remove(self) -> None:
         if self._folder:
             supervisor.remove_folder(self._folder)
-
-
-def _make_writable(folder: Path) -> None:
-    """Fixtures are often kept read-only, and a copy is there to be changed."""
-    for path in (folder, *folder.rglob("*")):
-        path.chmod(path.stat().st_mode | stat.S_IWUSR)

@@ -6,26 +6,32 @@ import sys
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 from urllib.parse import urlsplit
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
+from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.core.proxy import Traffic
 from windtunnel.core.trial.calls import Peer
 from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial
+from windtunnel.core.wire.messages import Request
 from windtunnel.servers.hosting.listening import bind
-from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
+from windtunnel.servers.proxy.interception.authority import Authority
+from windtunnel.servers.proxy.interception.routing import Others, OwnAddresses
+from windtunnel.servers.proxy.interception.tap import Tap
+from windtunnel.servers.proxy.interception.tunnels import Place
 from windtunnel.servers.proxy.mcp.front import McpFront
 from windtunnel.servers.proxy.model.front import ModelFront
 from windtunnel.servers.proxy.ports import Front, Port, Route
 from windtunnel.servers.proxy.session import ProxySession
+from windtunnel.servers.proxy.workplace import Workplace
 
 MODEL = "model"
 
@@ -43,13 +49,15 @@ class Proxy:
         self.agent_works = False
         self._setup = setup
         self._network = network
-        self._model = ModelFront(setup, network) if setup.outside_model else None
+        self.model = ModelFront(setup, network) if setup.outside_model else None
         self._serving: dict[Port, asyncio.Task[None]] = {}
         self._listening: dict[str, Port] = {}
         """By server, the ports that the config names."""
         self._idle: list[Port] = []
         """Ports that are lent to one trial at a time."""
         self._reached: set[str] = set()
+        self._files = ExitStack()
+        self.others: Others | None = None
 
     async def __aenter__(self) -> Self:
         try:
@@ -69,6 +77,7 @@ class Proxy:
         await asyncio.gather(*self._serving.values(), return_exceptions=True)
         for port in self._serving:
             port.listener.close()
+        self._files.close()
 
     def _open(self, number: int = 0, name: str = "") -> Port:
         try:
@@ -81,8 +90,8 @@ class Proxy:
 
     def _lasting_route(self, name: str) -> Route:
         if name == MODEL:
-            assert self._model
-            return Route(name, "", self._model, None, is_lasting=True)
+            assert self.model
+            return Route(name, "", self.model, None, is_lasting=True)
         address = self._network.directory.services[name]
         build = cache(partial(_front, self._network, address))
 
@@ -93,32 +102,70 @@ class Proxy:
 
         return Route(name, _prefix(address), front, None, is_lasting=True)
 
-    async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Child:
-        return await start_command(words, env, cwd)
+    @cached_property
+    def _authority(self) -> Authority:
+        return self._files.enter_context(Authority())
+
+    @cached_property
+    def _trials_folder(self) -> Path:
+        return self._files.enter_context(temporary_folder())
 
     @asynccontextmanager
     async def admit(self, trial: Trial, peers: Sequence[Peer]) -> AsyncIterator[ProxySession]:
         session = ProxySession(trial, peers)
+        addresses = OwnAddresses()
+        workplace = Workplace(self._setup, lambda: self._trials_folder, partial(self._tap, session, addresses))
+        session.workplace = workplace
         try:
             with ExitStack() as routes:
                 for peer in peers:
-                    self._add_server(routes, session, peer.address)
-                if self._model and MODEL in self._listening:
-                    session.model_variables = self._model.variables(
-                        routes.enter_context(self._at_listen_port(MODEL, session))
-                    )
-                elif self._model:
-                    url = routes.enter_context(self._at_secret_url(MODEL, "", self._model, session))
-                    session.model_variables = self._model.variables(url)
+                    addresses.add_server(peer.address, self._add_server(routes, session, peer.address), session)
+                if self.model:
+                    self._add_model(routes, session, self.model)
+                    addresses.add_model(MODEL, self.model, session)
                 yield session
         finally:
             self.agent_works |= bool(session.reached)
             self._reached = session.reached
-            await session.end()
+            try:
+                await session.end()
+            finally:
+                trial.unseen = workplace.unseen
+                await workplace.close()
 
-    def _add_server(self, routes: ExitStack, session: ProxySession, address: Address) -> None:
+    def _tap(self, session: ProxySession, addresses: OwnAddresses, env: Mapping[str, str], cwd: str | None) -> Tap:
+        others = self.others
+
+        def choose(request: Request) -> Route | None:
+            return (others and others.route(request, session)) or addresses.route(request)
+
+        return Tap(
+            self._authority,
+            env,
+            self._network.http,
+            cwd=cwd,
+            choose=choose,
+            origins=[*addresses.origins, *(others.origins if others else ())],
+            takes_all=others is not None,
+            is_offline=others.is_offline if others else self._setup.is_isolated,
+            on_refusal=lambda address, what: others.refused(address, what, session) if others else None,
+            is_isolated=self._setup.is_isolated,
+            passed=[Place.of(each) for each in self._setup.passed],
+            own_ports=[port for port in self._serving if port is self._main or port.serves(session)],
+        )
+
+    def _add_model(self, routes: ExitStack, session: ProxySession, front: ModelFront) -> None:
+        if MODEL in self._listening:
+            session.model_url = routes.enter_context(self._at_listen_port(MODEL, session))
+        else:
+            session.model_url = routes.enter_context(self._at_secret_url(MODEL, "", front, session))
+        session.model_variables = front.variables(session.model_url)
+
+    def _add_server(self, routes: ExitStack, session: ProxySession, address: Address) -> Front:
+        """Returns the front that speaks the server's own protocol, or else MCP."""
         name, network = address.name, session.trial.network
         has_own_front = _has_own_front(address)
+        front: Front | None = None
 
         def owned(front: ServerFront) -> ServerFront:
             routes.callback(front.close)
@@ -127,15 +174,19 @@ class Proxy:
         if name in self._listening:
             fresh = owned(_front(network, address)) if self._setup.servers[name].fresh else None
             session.urls[name] = routes.enter_context(self._at_listen_port(name, session, fresh)) + _path(address)
+            front = cast(Route, self._listening[name].route).front
         elif has_own_front:  # Its clients may resolve a path against the origin, losing any secret.
-            route = Route(name, _prefix(address), owned(_front(network, address)), session)
+            route = Route(name, _prefix(address), front := owned(_front(network, address)), session)
             session.urls[name] = routes.enter_context(self._at_own_port(route)) + _path(address)
         if name in self._listening and not has_own_front:
             session.mcp_urls[name] = session.urls[name]
         elif address.transport.lists_operations:
-            url = routes.enter_context(self._at_secret_url(name, "/mcp", owned(McpFront(network, address)), session))
-            session.mcp_urls[name] = url
-            session.urls.setdefault(name, url)
+            tools = owned(McpFront(network, address))
+            session.mcp_urls[name] = routes.enter_context(self._at_secret_url(name, "/mcp", tools, session))
+            session.urls.setdefault(name, session.mcp_urls[name])
+            front = front or tools
+        assert front
+        return front
 
     @contextmanager
     def _at_secret_url(self, name: str, path: str, front: Front, session: ProxySession) -> Iterator[str]:

@@ -77,6 +77,7 @@ class Connection(asyncio.Protocol):
         self._request = Request("GET", "")
         self._body = bytearray()
         self._may_write = asyncio.Event()
+        self.closed = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -85,6 +86,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._open_connections.discard(self)
+        self.closed.set()
         self._may_write.set()
         if self.exchange:
             self.exchange.abandon()
@@ -139,6 +141,10 @@ class Connection(asyncio.Protocol):
     def _write(self, *events: h11.Event) -> None:
         if not self.transport.is_closing():
             self.transport.write(b"".join(self._http.send(event) or b"" for event in events))
+
+    def hand_over(self) -> tuple[asyncio.Transport, bytes]:
+        """For an upgrade that is passed on: the transport, and what has arrived since the request."""
+        return self.transport, self._http.trailing_data[0]
 
     def end_response(self) -> None:
         self._write(h11.EndOfMessage())

@@ -43,15 +43,19 @@ class Port:
     def __init__(self, listener: socket.socket) -> None:
         self.listener = listener
         self.url = url_of(listener)
+        self.number: int = listener.getsockname()[1]
         self.route: Route | None = None
         self.secret_routes: dict[str, Route] = {}
         self.requests_between_trials = 0
+
+    def serves(self, session: ProxySession) -> bool:
+        return self.route is not None and self.route.session is session
 
     async def serve(self) -> None:
         """Until cancelled."""
         connections: set[Connection] = set()
         loop = asyncio.get_running_loop()
-        connect = partial(Connection, self._handle, connections)
+        connect = partial(Connection, self.handle, connections)
         server = await loop.create_server(connect, sock=self.listener, backlog=BACKLOG)
         try:
             await asyncio.Event().wait()
@@ -63,7 +67,7 @@ class Port:
             await asyncio.sleep(0)
             await asyncio.gather(*handlers, return_exceptions=True)
 
-    async def _handle(self, exchange: Exchange) -> None:
+    async def handle(self, exchange: Exchange) -> None:
         request = exchange.request
         path = request.path.partition("?")[0]
         route = self.route or self.secret_routes.get(path[1:].partition("/")[0])

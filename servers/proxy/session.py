@@ -11,6 +11,7 @@ from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
+from windtunnel.core.proxy import Workplace
 from windtunnel.core.text import printable
 from windtunnel.core.trial.attempts import (
     begin_attempt,
@@ -92,12 +93,15 @@ async def pass_on(exchange: Exchange, upstream: Upstream) -> None:
 class ProxySession:
     """The proxy's state for one trial."""
 
+    workplace: Workplace
+
     def __init__(self, trial: Trial, peers: Sequence[Peer]) -> None:
         self.trial = trial
         self.peers = {peer.name: peer for peer in peers}
         self.mcp_urls: dict[str, str] = {}
         self.urls: dict[str, str] = {}
         self.reached: set[str] = set()
+        self.model_url = ""
         self.model_variables: dict[str, str] = {}
         self.halted: asyncio.Future[GaveUp | SetupError] = asyncio.Future()
         self.delivered: list[Delivery] = []

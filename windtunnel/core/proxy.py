@@ -3,12 +3,16 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
 
 from pydantic import BaseModel, Field
 
 from windtunnel.core.errors import GaveUp, SetupError
 from windtunnel.core.link import Process
+
+Unseen: TypeAlias = Literal["HTTP", "WebSocket", "gRPC", "TCP"]
+"""What a connection carried that the proxy left out of the record. `TCP` if it does not know."""
 
 
 class ProxySession(Protocol):
@@ -18,12 +22,17 @@ class ProxySession(Protocol):
     """Each server in its own protocol."""
     mcp_urls: dict[str, str]
     """Each as an MCP server, but for plain HTTP APIs."""
+    model_url: str
+    """Empty if the run has no model to serve."""
     model_variables: dict[str, str]
     """The environment variables that point the models' SDKs at the proxy."""
     reached: set[str]
     """The servers that the agent has sent anything to, and `model`."""
     halted: asyncio.Future[GaveUp | SetupError]
     """Why the agent must not go on, should the proxy see a reason."""
+
+    @property
+    def workplace(self) -> "Workplace": ...
 
 
 class Traffic(BaseModel):
@@ -43,6 +52,17 @@ class Program(Process, Protocol):
     def stderr_tail(self) -> str: ...
 
 
+class Workplace(Protocol):
+    """Where one trial's commands run."""
+
+    @property
+    def folder(self) -> Path:
+        """The trial's own, for as long as it lasts."""
+
+    async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Program:
+        """Its calls come through the proxy, wherever they are sent. Under a recording it is isolated."""
+
+
 class Proxy(Protocol):
     agent_works: bool
     """In some trial of the run, the agent has reached the proxy or ended well."""
@@ -51,8 +71,6 @@ class Proxy(Protocol):
 
     def admit(self, trial: Any, peers: Sequence[Any]) -> AbstractAsyncContextManager[ProxySession]:
         """Serve a `Trial`, with its `Peer`s, until the session is left."""
-
-    async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Program: ...
 
     def take_traffic(self) -> Traffic:
         """What the proxy saw of the latest trial."""

@@ -114,7 +114,7 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord, wa
     except GaveUp as error:
         record.gave_up, record.ending = str(error), error.ending
     finally:
-        record.latency_ms, record.events = trial.clock.now(), trial.events
+        record.latency_ms, record.events, record.unseen = trial.clock.now(), trial.events, trial.unseen
         try:
             trial.log.events += await _events_elsewhere(fleet, trial)
         finally:

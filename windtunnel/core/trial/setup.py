@@ -1,8 +1,9 @@
 """The settings that a trial runs under: its servers, planner, faults, recovery and limits."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, InstanceOf, field_validator
+from pydantic import AfterValidator, Field, InstanceOf, field_validator
 
 from windtunnel.core.base import Component, Count, Seconds
 from windtunnel.core.faults.rules import RESERVED_NAMES, Faults, Rule
@@ -19,6 +20,12 @@ from windtunnel.core.settings.server import Server
 def is_service_name(name: str) -> bool:
     """A dot would end the service in `service.operation`, and a fault's glob would read the wildcards."""
     return bool(name) and not set(name) & set(".*?[]") and name not in RESERVED_NAMES
+
+
+def _is_host_and_port(text: str) -> str:
+    if not ((found := re.fullmatch(r"(?:[\w.-]+|\[[\da-f:]+\]):(\d+)", text)) and 0 < int(found[1]) < 2**16):
+        raise ValueError("give a host and a port, such as 127.0.0.1:5432")
+    return text
 
 
 class Limits(Component):
@@ -45,6 +52,14 @@ class Setup(Component):
     limits: Limits = Limits()
     recording: Annotated[RecordingFile | None, risk.FILE] = None
     """A file that `record` wrote. The servers and the model are played back from it."""
+    isolate: bool = True
+    """Whether a command that runs under a recording is isolated. Only the command line can turn that off."""
+    passed: Annotated[list[Annotated[str, AfterValidator(_is_host_and_port)]], risk.ADDRESS] = Field([], alias="pass")
+    """Each is a `host:port` that a command really reaches, also under a recording, such as a database's."""
+
+    @property
+    def is_isolated(self) -> bool:
+        return bool(self.recording) and self.isolate
 
     @property
     def language_model(self) -> LanguageModel | None:

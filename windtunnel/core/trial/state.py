@@ -15,6 +15,7 @@ from windtunnel.core.link import Envelope
 from windtunnel.core.network import Network
 from windtunnel.core.patience import WaitLog
 from windtunnel.core.planner import Message
+from windtunnel.core.proxy import Unseen
 from windtunnel.core.trial.clock import Clock
 from windtunnel.core.trial.conversation import Conversation
 from windtunnel.core.trial.injector import Injector
@@ -47,6 +48,8 @@ class Trial:
     scope: str = ""
     """In a service that consults the model, a suffix that keeps this call's turns numbered apart from its others'."""
     waits: WaitLog | None = None
+    unseen: dict[str, Unseen] = field(default_factory=dict)
+    """By `host:port`, what an outside agent connected to that is in no event."""
 
     def __post_init__(self) -> None:
         self.clock = Clock(self.token, self.started, self.waits)

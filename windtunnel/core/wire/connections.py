@@ -5,21 +5,19 @@ aiohttp's session would repeat what httpx has done (headers, cookies, redirects,
 and would send a PUT or a DELETE again, unseen, when a connection closes.
 """
 
-import ssl
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from urllib.request import getproxies, proxy_bypass
+from functools import lru_cache
 
 import aiohttp
-import httpx2
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError, StreamWriter
 from multidict import CIMultiDict
 from yarl import URL
 
 from windtunnel.core.errors import Failure
-from windtunnel.core.link import is_loopback
+from windtunnel.core.wire.credentials import learn_reply, learn_request
+from windtunnel.core.wire.egress import Egress
 from windtunnel.core.wire.messages import Request, Response
 
 CONNECT_SECONDS = 10
@@ -37,25 +35,23 @@ class Connections:
 
     async def send(self, origin: str, request: Request) -> Response:
         """`safe` recovery rests on this: a failure of the kind `unreachable` says that nothing was sent."""
+        learn_request(request)
         self._pool = self._pool or aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS)
         try:
-            route = self._route(origin)
+            route = self._route(origin, request.egress or Egress())
             connection = await self._pool.connect(route, [], _TIMEOUT)
         except (OSError, ValueError, aiohttp.ClientError, HttpProcessingError) as error:
             raise Failure("unreachable", str(error) or f"no connection in {CONNECT_SECONDS} s") from None
         try:
             with _as_failure():
-                return await _exchange(connection, route, request)
+                response = await _exchange(connection, route, request)
         except BaseException:
             connection.close()
             raise
+        learn_reply(response)
+        return response
 
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        """One for all, since the pool keeps the connections of each context apart. Plain HTTP need not pay for it."""
-        return httpx2.create_ssl_context()
-
-    def _new_route(self, origin: str) -> aiohttp.ClientRequest:
+    def _new_route(self, origin: str, egress: Egress) -> aiohttp.ClientRequest:
         """What the pool needs to connect. It holds the headers that follow: the host, and a proxy's password."""
         url = URL(origin, encoded=True)
         if url.scheme not in ("http", "https") or not url.host:
@@ -64,8 +60,8 @@ class Connections:
             "GET",
             url,
             skip_auto_headers=("accept", "accept-encoding", "user-agent"),
-            proxy=None if is_loopback(url.host) else _users_proxy(url),
-            ssl=self._tls if url.scheme == "https" else True,
+            proxy=egress.proxy_for(url),
+            ssl=egress.tls if url.scheme == "https" else True,
         )
 
     async def close(self) -> None:
@@ -73,23 +69,11 @@ class Connections:
             await self._pool.close()
 
 
-def _users_proxy(url: URL) -> URL | None:
-    """The variables are read as curl and httpx read them."""
-    proxies = getproxies()
-    named = proxies.get(url.scheme) or proxies.get("all")
-    if not named or proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    proxy = URL(named if "://" in named else f"http://{named}")
-    if proxy.scheme not in ("http", "https"):
-        raise ValueError(f"the environment names a {proxy.scheme} proxy, and only http and https proxies can be used")
-    return proxy
-
-
 async def _exchange(connection: Connection, route: aiohttp.ClientRequest, request: Request) -> Response:
     protocol, headers = connection.protocol, CIMultiDict(route.headers)
     assert protocol is not None
     headers.update(request.headers)
-    if request.body or request.method in route.POST_METHODS:
+    if request.body or request.method in route.POST_METHODS or "content-length" in headers:
         headers["Content-Length"] = str(len(request.body))
     target = f"{route.url.origin()}{request.path}" if route.proxy and not route.is_ssl() else request.path
     protocol.set_response_params(

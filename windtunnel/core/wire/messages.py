@@ -17,6 +17,7 @@ from windtunnel.core.errors import Failure, FailureKind
 from windtunnel.core.link import Envelope
 from windtunnel.core.wire import sse
 from windtunnel.core.wire.bodies import check_size, decode, decompress, decompress_stream, encode
+from windtunnel.core.wire.egress import Egress
 
 Headers: TypeAlias = CIMultiDict[str]
 
@@ -41,6 +42,8 @@ class Request:
     """An outside agent's address for the server, which `path` follows."""
     envelope: Envelope | None = None
     """For an attempt at a call. Only an upstream of our own reads it."""
+    egress: Egress | None = None
+    """Only for one that was intercepted on its way to the server's own address. It goes on as the agent sent it."""
 
     @cached_property
     def content(self) -> bytes | None:

@@ -18,6 +18,7 @@ MAX_REDIRECTS = 3
 MIN_KEY_LENGTH = 6
 """A shorter one, such as `none`, is no secret, and would match ordinary text."""
 _CREDENTIAL = re.compile("authorization|key|token|secret", re.IGNORECASE)
+_SIGNABLE = ("host", "expect", "content-length")
 _HOP_BY_HOP = (
     "connection",
     "keep-alive",
@@ -50,6 +51,9 @@ class HttpUpstream:
         headers = _end_to_end(request.headers, "host", "content-length", "expect")
         headers.update(self._headers)
         sent = replace(request, path=self._target(request.path), headers=headers)
+        if self._was_intercepted(request):  # A signature may cover any of its bytes.
+            sent.path = urlsplit(request.base_url).path + request.path
+            headers.update((name, value) for name, value in request.headers.items() if name.lower() in _SIGNABLE)
         for redirects_left in range(self._redirects, -1, -1):
             response = await self._connections.send(self._origin, sent)
             is_moved = redirects_left and response.status in (307, 308)
@@ -58,9 +62,18 @@ class HttpUpstream:
             await response.aclose()
             sent.path = moved
         response.headers = _end_to_end(response.headers)
-        if request.base_url not in ("", self._origin + self._base_path):
+        if request.base_url not in ("", self._origin + self._base_path) and not request.egress:
             self._readdress(response, sent.path, request.base_url)
         return await self._without_keys(response) if self._keys and response.status in (400, 401, 403) else response
+
+    def _was_intercepted(self, request: Request) -> bool:
+        """Whether the agent sent it to this very URL, and no front has given it another target since."""
+        base = urlsplit(request.base_url)
+        return (
+            bool(request.egress)
+            and f"{base.scheme}://{base.netloc}" == self._origin
+            and _is_below((base.path + request.path).partition("?")[0], self._base_path)
+        )
 
     def _target(self, asked: str) -> str:
         path, _, query = asked.partition("?")

@@ -1,0 +1,123 @@
+"""Passing on a connection that the proxy does not read."""
+
+import asyncio
+import base64
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from yarl import URL
+
+from windtunnel.core.link import is_loopback
+from windtunnel.core.wire.connections import CONNECT_SECONDS
+from windtunnel.core.wire.egress import Egress
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@dataclass(frozen=True)
+class Place:
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, url: str) -> Self:
+        """Of a URL, or of `host:port`. It raises `ValueError` if either is missing."""
+        parts = URL(url if "://" in url else f"//{url}")
+        if not (parts.raw_host and parts.port):
+            raise ValueError(f"{url} has no host and port")
+        return cls(parts.raw_host, parts.port)
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def origin(self, scheme: str) -> str:
+        return str(URL(f"{scheme}://{self}"))
+
+    @property
+    def is_local(self) -> bool:
+        return is_loopback(self.host) or self.host == "0.0.0.0"
+
+    def is_same(self, other: "Place") -> bool:
+        """A server on this machine goes by several names."""
+        names = {self.host.rstrip("."), other.host.rstrip(".")}
+        return self.port == other.port and (len(names) == 1 or names <= {"localhost", "127.0.0.1", "::1", "0.0.0.0"})
+
+
+async def dial(place: Place, egress: Egress | None, *, tls: Egress | None = None) -> Streams:
+    """Connect, through the outgoing proxy of `egress` if it has one. It raises `OSError` if that fails."""
+    try:
+        proxy = egress and egress.proxy_for(URL(place.origin("https")))
+    except ValueError as error:
+        raise OSError(str(error)) from None
+    async with asyncio.timeout(CONNECT_SECONDS):
+        if egress and proxy:
+            secure = egress.tls if proxy.scheme == "https" else None
+            reader, writer = await asyncio.open_connection(proxy.host, proxy.port, ssl=secure)
+        else:
+            reader, writer = await asyncio.open_connection(place.host, place.port)
+        try:
+            if proxy:
+                await _ask_for_tunnel((reader, writer), proxy, place)
+            if tls:
+                await writer.start_tls(tls.tls, server_hostname=place.host)
+        except BaseException:
+            writer.close()
+            raise
+    return reader, writer
+
+
+async def _ask_for_tunnel(streams: Streams, proxy: URL, place: Place) -> None:
+    reader, writer = streams
+    password = base64.b64encode(f"{proxy.user}:{proxy.password or ''}".encode()).decode()
+    credentials = f"Proxy-Authorization: Basic {password}\r\n" if proxy.user else ""
+    writer.write(f"CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n{credentials}\r\n".encode())
+    with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        if (await reader.readuntil(b"\r\n\r\n"))[9:10] == b"2":
+            return
+    raise ConnectionRefusedError(f"the outgoing proxy refused a tunnel to {place}")
+
+
+async def join(one: Streams, other: Streams) -> None:
+    """Copy bytes both ways until both sides have ended, or either breaks."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_copy(one[0], other[1]))
+            group.create_task(_copy(other[0], one[1]))
+    except* OSError:
+        pass
+    finally:
+        one[1].close()
+        other[1].close()
+
+
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    while chunk := await source.read(2**16):
+        sink.write(chunk)
+        await sink.drain()
+    if sink.can_write_eof():
+        sink.write_eof()
+    else:
+        sink.close()
+
+
+def streams_on(transport: asyncio.Transport, received: bytes = b"") -> Streams:
+    """Take a connection over from its protocol, which has already read `received`."""
+    reader = asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol(reader)
+    transport.set_protocol(protocol)
+    protocol.connection_made(transport)
+    reader.feed_data(received)
+    return reader, asyncio.StreamWriter(transport, protocol, reader, asyncio.get_running_loop())
+
+
+async def peek(connection: socket.socket) -> bytes:
+    """What has arrived, once anything has. It is left for the next reader."""
+    loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(connection, is_readable.set)
+    try:
+        await is_readable.wait()
+    finally:
+        loop.remove_reader(connection)
+    return connection.recv(2**16, socket.MSG_PEEK)
