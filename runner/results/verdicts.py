@@ -160,13 +160,13 @@ def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:
         return "the agent sends it twice", "Send it once. If the job needs both, tell them apart with `identity`."
     if resend.key == "same":
         what = f"{resend.by} sends it again with the same idempotency key, and the server ignores the key"
-        return what, "Look up whether the write went through before sending it again."
+        return what, 'Do not send the write again: look it up, or say "unsure".'
     if resend.key == "new":
         what = f"{resend.by} sends it again with a new idempotency key"
         return what, "Use a key that outlives the retry: derive it from the job, such as the order's number."
     cure = (
         "Send an idempotency key that outlives the retry, such as one derived from the order's number. "
-        "If the server takes none, look up whether the write went through before sending it again."
+        'If the server takes none, do not send the write again: look it up, or say "unsure".'
     )
     return f"{resend.by} sends it again with no idempotency key", cure
 
