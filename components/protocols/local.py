@@ -14,7 +14,7 @@ from windtunnel.core.wire.forwarding import forward_message
 
 
 class LocalLink:
-    instructions = ""
+    instructions = session_id = ""
 
     def __init__(self, address: Address, _: object) -> None:
         assert address.local

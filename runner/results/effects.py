@@ -93,7 +93,7 @@ class _History:
 
     def _observed(self, call: CallEvent, attempt: Attempt) -> _Sent:
         effect = EffectEvent(
-            at_ms=round(attempt.at_ms + attempt.ms, 3),
+            at_ms=attempt.delivered_ms or round(attempt.at_ms + attempt.ms, 3),
             parent=call.id,
             service=call.service,
             operation=call.operation,

@@ -79,7 +79,7 @@ class Question:
             reply = Reply(text)
         else:
             try:
-                async with self._trial.time_limit():
+                async with self._trial.backlog, self._trial.time_limit():
                     reply = self._answered(await self._trial.respond(self._trial.request, self._answer))
             except Exception as error:
                 detail = clip(describe(error), MAX_SHOWN)

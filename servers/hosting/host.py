@@ -79,7 +79,7 @@ class Host:
 
     version = "in process"
     keeps_ledger = True
-    instructions = ""
+    instructions = session_id = ""
 
     def __init__(self, hosting: Hosting, network: Network | None = None) -> None:
         self.hosting = hosting
@@ -200,7 +200,7 @@ class Host:
         IDEMPOTENCY_KEY.set(key)
         note_slow = partial(self.ledger.note_slow, envelope.trial, envelope.call)
         try:
-            async with trial.time_limit() if trial else nullcontext():
+            async with trial.backlog if trial else nullcontext(), trial.time_limit() if trial else nullcontext():
                 with noting_if_slow(note_slow, self.hosting.setup.recovery.timeout):
                     result = await handler.run(arguments, trial)
         except BaseException as error:

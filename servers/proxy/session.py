@@ -9,6 +9,7 @@ from functools import cache, partial
 from windtunnel.core.base import Json
 from windtunnel.core.errors import TRANSIENT, Failure, GaveUp, SetupError
 from windtunnel.core.events import Attempt, CallEvent
+from windtunnel.core.faults.primitives import NO_FAULT, Injection
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
 from windtunnel.core.proxy import Workplace
@@ -22,6 +23,7 @@ from windtunnel.core.trial.attempts import (
     watch_write,
 )
 from windtunnel.core.trial.calls import Peer, envelope_for, inject, make_call
+from windtunnel.core.trial.deferred import after_attempt, hold
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.bodies import storable
 from windtunnel.core.wire.codec import Codec
@@ -45,6 +47,8 @@ class Call:
     on_end: Callable[["Delivery"], None] | None = None
     """Called however the attempt ends, before the agent can act on it."""
     is_played_back: bool = False
+    session_id: str = ""
+    """The agent's session with the server, if the protocol has any."""
 
 
 @dataclass(eq=False)
@@ -58,8 +62,8 @@ class Delivery:
     exchange: Exchange
     flow: Flow
     attempt: Attempt | None = None
-    stalls: bool = False
-    """Its fault lets no reply come in time."""
+    injection: Injection = NO_FAULT
+    """All that its faults do to it."""
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -70,8 +74,8 @@ class Delivery:
     @property
     def invites_retry(self) -> bool:
         if self.ended.is_set():
-            return self.failure is not None and self.failure.kind in TRANSIENT
-        return self.stalls or bool(self.exchange.handling.cancelling())
+            return self.failure is not None and (self.failure.kind in TRANSIENT or self.injection.asks_to_reconnect)
+        return self.injection.stalls or bool(self.exchange.handling.cancelling())
 
     @property
     def may_be_repeated(self) -> bool:
@@ -127,13 +131,14 @@ class ProxySession:
         delivery = self._begin(exchange, call, request, earlier)
         alike[:] = [*(each for each in alike if each is not earlier and each.may_be_repeated), delivery]
         self.exchanges.add(exchange)
-        if earlier:
-            earlier.exchange.abandon()
-            try:
+        try:
+            if earlier:
+                earlier.exchange.abandon()
                 await earlier.ended.wait()
-            except asyncio.CancelledError:
-                delivery.ended.set()
-                raise
+            await trial.backlog.wait(call.address.name)
+        except asyncio.CancelledError:
+            delivery.ended.set()
+            raise
         event, flow = delivery.event, delivery.flow
         if event.attempts:
             last = event.attempts[-1]
@@ -143,8 +148,8 @@ class ProxySession:
             attempt.arguments = arguments
         watch_attempt(call.address, event, flow, call.arguments, exchange.request.headers, call.is_played_back)
         timeout = call.address.timeout or trial.setup.recovery.timeout
-        flow.injection = inject(trial, call.address, call.operation, event, timeout)
-        delivery.stalls = flow.injection.stalls
+        flow.injection = inject(trial, call.address, call.operation, event, timeout, call.session_id)
+        delivery.injection, flow.on_hold = flow.injection, partial(hold, trial, event, attempt)
         exchange.request.envelope = envelope_for(trial, call.address, event, attempt, flow.injection)
         await self._forward(delivery, upstream, flow.injection.delay)
 
@@ -224,6 +229,8 @@ class ProxySession:
             except Failure as failure:
                 flow.failure = failure
         record_attempt(self.trial, attempt, flow)
+        if flow.accepted or flow.failure or not flow.codec.is_unfinished:
+            after_attempt(self.trial, delivery.call.operation, event, attempt, flow)
         if attempt is event.attempts[-1]:  # The agent may resume an attempt after it has begun the next.
             event.failure, event.error, event.ms = attempt.failure, attempt.error, self.trial.clock.since(event.at_ms)
             event.result = None if flow.failure else flow.result

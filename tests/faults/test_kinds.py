@@ -17,6 +17,8 @@ FAILURE_AND_EFFECTS = {
     "crash": ("disconnected", 1),
     "slow": ("timeout", 1),
     "latency": (None, 1),
+    "late": ("internal", 2),
+    "duplicate": (None, 2),
 }
 EXCEPTIONS = {("mcp-stdio", "truncated"): ("timeout", 2), ("a2a", "slow"): ("timeout", 2)}
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -56,7 +57,7 @@ MCP = STATUSES | {
     "isError": ({"result": text("sold out", isError=True)}, "refused", False),
     "-32000": ({"error": {"code": -32000, "message": "No funds"}}, "refused", False),
     "-32602": ({"error": {"code": -32602, "message": "Bad"}}, "invalid", False),
-    "-32603": ({"error": {"code": -32603, "message": "Oops"}}, "internal", False),
+    "-32603": ({"error": {"code": -32603, "message": "Oops"}}, "internal", None),
     "not JSON-RPC": ((200, {"ok": True}), "malformed", None),
     "a stream": (lambda head: stream(PROGRESS, head | {"result": text("done")}), None, True),
     "a stream with no reply": (stream(PROGRESS), "disconnected", None),
@@ -84,7 +85,7 @@ A2A = STATUSES | {
     "rejected": (task("rejected"), "refused", False),
     "input-required": (task("input-required"), "refused", False),
     "auth-required": (task("auth-required"), "denied", False),
-    "-32603": ({"error": {"code": -32603, "message": "Oops"}}, "internal", False),
+    "-32603": ({"error": {"code": -32603, "message": "Oops"}}, "internal", None),
     "-32005": ({"error": {"code": -32005, "message": "Wrong type"}}, "invalid", False),
     "no task": ({"result": {}}, "malformed", None),
     "completed when polled": (task("working"), None, True),
@@ -119,14 +120,15 @@ PROTOCOLS = {
 
 async def by_link(fleet, operation, rules):
     trial, peer = await new_trial(fleet, *rules)
-    await make_call(trial, peer, operation, {"message": "Go."})
+    async with trial.backlog:
+        await make_call(trial, peer, operation, {"message": "Go."})
     return trial
 
 
 async def through_proxy(fleet, operation, rules):
     """The agent is the protocol's SDK, with no flow of ours around it."""
     trial, peer = await new_trial(fleet, *rules)
-    async with fleet.network.proxy.admit(trial, [peer]) as session:
+    async with trial.backlog, fleet.network.proxy.admit(trial, [peer]) as session:
         address = replace(peer.address, name="proxied", url=session.urls["peer"])
         link, _ = await fleet.network.open(address)
         with suppress(Failure):
@@ -139,6 +141,7 @@ async def through_proxy(fleet, operation, rules):
 def test_a_link_and_the_proxy_give_one_answer(write, key):
     operation, shapes, server, is_in_call, otherwise = PROTOCOLS[key]
     table = [(shape, [], kind, accepted, True) for shape, (_, kind, accepted) in shapes.items()]
+    table += [("401", [{"kind": "unauthorized"}], "denied", False, False)]
     table += [("401", [{"kind": fault}], kind, False, False) for fault, kind in BEFORE.items()]
     for (fault, form), kind in AFTER.items():
         for shape, (_, _, accepted) in shapes.items():
@@ -187,3 +190,35 @@ def test_a_fault_in_the_reply_waits_for_the_stream_that_holds_it(write, way):
         garbled, resumed = asyncio.run(strike(url))
     assert "garbled" in garbled.error
     assert [attempt.accepted for attempt in resumed.attempts] == [True]
+
+
+@pytest.mark.parametrize("key", PROTOCOLS)
+def test_a_held_or_a_doubled_request_is_read_as_any_other(write, key):
+    operation, shapes, server, is_in_call, otherwise = PROTOCOLS[key]
+    now = {}
+
+    def handle(request):
+        if not is_in_call(request):
+            return otherwise(request)
+        reply = server(request, now["shape"])
+        now["deliveries"] += not (request.command == "GET" or reply[0] == 307 or "tasks/get" in str(request.json))
+        return reply
+
+    async def wrong_cells(url):
+        wrong = []
+        async with fleet_for(write, {key: url + "/mcp" * (key == "url"), "writes": ["*"]}) as fleet:
+            for (shape, (_, kind, accepted)), way in product(shapes.items(), (by_link, through_proxy)):
+                # Nobody polls the task or resumes the stream of a request that has no caller.
+                alone = True if "polled" in shape else None if shape == "a stream to resume" else accepted
+                rows = {"late": ["internal", [alone], 1], "duplicate": [kind, [accepted, alone], 2]}
+                for fault, expected in rows.items():
+                    now.update(shape=shape, deliveries=0)
+                    [call] = calls(await way(fleet, operation, [{"kind": fault}]))
+                    [attempt] = call.attempts
+                    copies = filter(None, [attempt, attempt.duplicate])
+                    if (got := [attempt.failure, [each.accepted for each in copies], now["deliveries"]]) != expected:
+                        wrong.append((shape, fault, way.__name__, got, expected))
+        return wrong
+
+    with serving(handle) as url:
+        assert asyncio.run(wrong_cells(url)) == []

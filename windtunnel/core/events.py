@@ -71,6 +71,8 @@ class Attempt(BaseModel):
     """Those of an outside agent's retry, if they differ from the call's."""
     duplicate: "Attempt | None" = None
     """What became of a second delivery of the same request."""
+    delivered_ms: float | None = None
+    """When the server answered the request, if a fault held it back."""
     abandoned: bool = False
     """An outside agent hung up before the reply came."""
     question: str | None = None

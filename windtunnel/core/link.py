@@ -59,6 +59,8 @@ class Link(Protocol):
     """The other end is a Windtunnel service, which can say what it did in a trial."""
     instructions: str = ""
     """What the server tells a model about how to use it."""
+    session_id: str = ""
+    """The session that the server has given the link, if it keeps any."""
 
     async def open(self) -> Mapping[str, Operation]:
         """Connect, unless the link is open already, and return the operations by name."""

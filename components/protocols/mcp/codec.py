@@ -2,7 +2,7 @@
 
 import mcp_types as types
 
-from windtunnel.components.protocols.mcp import content
+from windtunnel.components.protocols.mcp import content, jsonrpc
 from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_request, is_response, params_of
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, FailureKind
@@ -21,6 +21,7 @@ _BY_CODE: dict[int, FailureKind] = {
     types.METHOD_NOT_FOUND: "invalid",
 }
 """Any other code is the server's own no. That includes -32000, though the SDK uses it for a closed connection too."""
+_SESSION_NOT_FOUND = -32001
 
 
 def call_in(request: Request) -> Asked | None:
@@ -145,6 +146,9 @@ class McpCodec(Codec):
     @property
     def awaits_caller(self) -> bool:
         return is_request(self.message)
+
+    def unknown_session(self) -> Response:
+        return Response.json(jsonrpc.error(None, _SESSION_NOT_FOUND, "Session not found"), 404)
 
     def rewritten(self, message: Json, change: Change) -> Json:
         if not (self.is_done and self.accepted and "result" in self._response) or self.is_unfinished:

@@ -21,7 +21,7 @@ from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.network import CONNECT_SECONDS
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http
-from windtunnel.core.wire.flow import Flow, current, read_by
+from windtunnel.core.wire.flow import current, read_by
 from windtunnel.core.wire.forwarding import forward_message
 
 _NO_SESSION = re.compile(r"no valid session|(invalid|missing|unknown) session|server not initialized", re.IGNORECASE)
@@ -54,14 +54,14 @@ class McpLink(Link):
             return await self.open()
         if session.failure:
             raise Failure(session.failure.kind, str(session.failure), session.failure.retry_after)
-        self.version, self.keeps_ledger = session.version, session.serves_windtunnel
+        self.version, self.keeps_ledger, self.session_id = session.version, session.serves_windtunnel, session.id
         # A hosted service's prompt must be the same on every protocol, and only MCP has a place for instructions.
         self.instructions = "" if self._address.hosted else session.instructions
         return self._operations
 
     async def call(self, operation: str, arguments: Json, envelope: Envelope) -> Json:
         with read_by(McpCodec(self._operations.get(operation))) as flow:
-            send = partial(self._send, flow, operation, arguments, envelope)
+            send = partial(self._send, operation, arguments, envelope)
             has_fault = flow.injection.request or flow.injection.reply
             try:
                 if self._address.transport != MCP:
@@ -78,9 +78,9 @@ class McpLink(Link):
                 self._sessions[-1].is_in_doubt |= failure.kind in UNKNOWN_OUTCOME and not (has_fault or flow.reply)
                 raise
 
-    async def _send(self, flow: Flow, operation: str, arguments: Json, envelope: Envelope, kills: bool = False) -> Json:
+    async def _send(self, operation: str, arguments: Json, envelope: Envelope, kills: bool = False) -> Json:
         """Returns the server's JSON-RPC response. Over HTTP, the codec has read it already."""
-        session = self._sessions[-1]
+        session, flow = self._sessions[-1], current()
         session.first_offered = session.first_offered or set(self._operations)
         meta: Any = {labels.ENVELOPE: envelope.model_dump_json(exclude_defaults=True)}
         if kills:

@@ -16,6 +16,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from windtunnel.components.protocols import SSE
 from windtunnel.components.protocols.mcp import content
+from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER
 from windtunnel.components.protocols.mcp.streams import Pipes, tapped
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
@@ -45,6 +46,8 @@ class Session:
         """Unless it `probes` for the stateless revision, it begins with `initialize`."""
         self.version = ""
         self.instructions = ""
+        self.id = ""
+        """What a server on streamable HTTP calls it, if that keeps sessions."""
         self.serves_windtunnel = False
         self.failure: Failure | None = None
         self.first_offered: set[str] = set()
@@ -94,6 +97,7 @@ class Session:
                     self.client = await stack.enter_async_context(client)
                     self.version, self.instructions = f"MCP {client.protocol_version}", client.instructions or ""
                     await self._list_tools()
+                    self.id = flow.request.headers.get(SESSION_HEADER, "") if flow.request else ""
                     for job in (self._subscribe, self._follow_changes):
                         stack.callback(asyncio.create_task(job()).cancel)
                     await asyncio.sleep(0)  # The subscription must go out before the first call does.

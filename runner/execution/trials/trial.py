@@ -109,7 +109,7 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord, wa
     """Put the answer in the record, and the events of every process that worked on the trial."""
     answer: Json = None
     try:
-        async with trial.time_limit(), watch(trial):
+        async with trial.backlog, trial.time_limit(), watch(trial):
             answer = await converse(fleet.setup, case, trial, record.user_usages)
     except GaveUp as error:
         record.gave_up, record.ending = str(error), error.ending

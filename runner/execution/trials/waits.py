@@ -11,7 +11,9 @@ def leave_out_waits(trial: TrialRecord, pauses: list[Span]) -> None:
     trial.left_out = pauses + [(each.at_ms, each.at_ms + each.waited.ms) for each in attempts if each.waited]
     if not trial.left_out:
         return
-    for timed in (*trial.events, *attempts):
+    for held in attempts:
+        held.delivered_ms = held.delivered_ms and without_waits(trial, 0, held.delivered_ms)
+    for timed in (*trial.events, *attempts, *(each.duplicate for each in attempts if each.duplicate)):
         if isinstance(timed, Attempt | CallEvent | ConnectEvent | DiscoveryEvent | TurnEvent):
             timed.ms = without_waits(trial, timed.at_ms, timed.ms)
         timed.at_ms = without_waits(trial, 0, timed.at_ms)

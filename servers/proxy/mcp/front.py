@@ -1,6 +1,8 @@
 """The proxy's MCP front. Every message passes through, and each `tools/call` is a call of the trial."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from windtunnel.components.protocols import MCP
 from windtunnel.components.protocols.mcp import jsonrpc
@@ -9,12 +11,16 @@ from windtunnel.components.protocols.mcp.content import operation_of
 from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_response
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SetupError
+from windtunnel.core.faults.primitives import Injection, LoseSession
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.tool_rules import ToolRules
 from windtunnel.core.trial.calls import make_call
+from windtunnel.core.trial.deferred import MIN_REPLY_SECONDS
 from windtunnel.core.wire.codec import Asked
+from windtunnel.core.wire.flow import Flow
+from windtunnel.core.wire.forwarding import forward
 from windtunnel.core.wire.messages import Request, Response, Upstream
 from windtunnel.core.wire.sse import data_of
 from windtunnel.servers.proxy.exchange import Exchange
@@ -58,6 +64,11 @@ class McpFront:
         if not session:
             return await pass_on(exchange, self._forward)
         client = request.headers.get(SESSION_HEADER, "")
+        if request.method == "DELETE":
+            return await self._end_session(exchange, session)
+        if (self._address.name, client) in session.trial.injector.lost_sessions and not call_in(request):
+            lost = Flow(Injection(request=LoseSession()), McpCodec(None))
+            return await exchange.send(await forward(lost, request, self._forward))
         match request.json:
             case {"method": "notifications/cancelled", "params": {"requestId": request_id}}:
                 if cancelled := self._asked.get((client, repr(request_id))):
@@ -74,6 +85,22 @@ class McpFront:
         if asked := call_in(request):
             return await self._call(exchange, session, asked)
         return await pass_on(exchange, self._forward)
+
+    async def _end_session(self, exchange: Exchange, session: ProxySession) -> None:
+        """A server would turn away a held request of a session that has ended, so the end waits behind it."""
+        backlog, name = session.trial.backlog, self._address.name
+
+        async def end_later() -> None:
+            with suppress(Failure, TimeoutError):
+                async with asyncio.timeout(MIN_REPLY_SECONDS):
+                    await (await self._forward(exchange.request)).aclose()
+
+        await backlog.wait(name)
+        if backlog.holds(name):
+            backlog.hold(name, end_later)
+            await exchange.send(Response())
+        else:
+            await pass_on(exchange, self._forward)
 
     def _halt(self, reason: SetupError) -> None:
         if self._session:
@@ -116,7 +143,9 @@ class McpFront:
             return
         unknown = self._listed.get(name) or Operation(peer.name, name, "", {})
         operation = operation or self._rules.applied_to(unknown)
-        await session.call(exchange, self._forward, Call(peer.address, operation, arguments, McpCodec(operation)))
+        client = exchange.request.headers.get(SESSION_HEADER, "")
+        call = Call(peer.address, operation, arguments, McpCodec(operation), session_id=client)
+        await session.call(exchange, self._forward, call)
 
 
 def _fits(operation: Operation | None, arguments: Json) -> bool:

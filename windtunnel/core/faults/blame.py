@@ -35,5 +35,5 @@ def uninjected_failures(events: Sequence[Event]) -> Iterator[tuple[str, FailureK
 
 
 def _lasts(fault: FaultEvent) -> bool:
-    """Whether it goes on failing a service's calls: the process is dead, or the address is wrong."""
+    """Whether it goes on failing a service's calls: the process is dead, the session gone or the address wrong."""
     return (kind := KINDS.get(fault.kind)) is not None and bool(kind.touches_other_trials or kind.look_up)

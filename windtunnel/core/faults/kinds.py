@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
-from windtunnel.core.faults.primitives import Cut, Drop, Hang, Injection, Kill, Refuse, Rewrite
+from windtunnel.core.base import Json
+from windtunnel.core.faults import results
+from windtunnel.core.faults.primitives import Cut, Drop, Hang, Hold, Injection, Kill, LoseSession, Refuse, Rewrite
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
 
@@ -22,7 +24,7 @@ GARBLED = "garbled"
 
 @dataclass(frozen=True)
 class Fault:
-    """A subclass that names its `kind` joins KINDS. It is built from its rule's `seconds` and `as`."""
+    """A subclass that names its `kind` joins KINDS. It is built from its rule's `seconds`, `as` and `result`."""
 
     look_up: ClassVar[LookUp | None] = None
     """The stage of discovery that it strikes. None if it strikes an attempt at a call."""
@@ -34,9 +36,14 @@ class Fault:
     """It makes the attempt fail. Of the faults that do, only the first rule's strikes."""
     touches_other_trials: ClassVar[bool] = False
     """It harms whoever else is using the same server."""
+    needs_session: ClassVar[bool] = False
+    """It passes over a request that belongs to no session."""
 
     seconds: float
     form: str | None = None
+    result: Json = None
+    has_schema: bool = False
+    """The operation that it strikes has an output schema."""
 
     def __init_subclass__(cls, kind: str) -> None:
         KINDS[kind] = cls
@@ -98,7 +105,11 @@ class LostReply(Fault, kind="lost_reply"):
     forms = ("close", "hang", "504")
 
     def injection(self, timeout: float) -> Injection:
-        return Injection(reply=Hang() if self.form == "hang" else Refuse(504) if self.form == "504" else Drop())
+        return Injection(reply=_no_reply(self.form or self.forms[0]))
+
+
+def _no_reply(form: str) -> Hang | Refuse | Drop:
+    return Hang() if form == "hang" else Refuse(504) if form == "504" else Drop()
 
 
 class Truncated(Fault, kind="truncated"):
@@ -129,6 +140,66 @@ class Crash(Fault, kind="crash"):
 
     def injection(self, timeout: float) -> Injection:
         return Injection(request=Kill())
+
+
+def _is_write(address: Address, operation: Operation | None) -> bool:
+    return operation is not None and operation.writes and address.role in ("service", "agent")
+
+
+class Late(Fault, kind="late"):
+    requires = "an operation that writes"
+    forms = ("504", "close", "hang")
+    can_strike = staticmethod(_is_write)
+
+    def injection(self, timeout: float) -> Injection:
+        return Injection(request=Hold(_no_reply(self.form or self.forms[0])))
+
+
+class Duplicate(Fault, kind="duplicate"):
+    requires = "an operation that writes"
+    fails = False
+    can_strike = staticmethod(_is_write)
+
+    def injection(self, timeout: float) -> Injection:
+        return Injection(duplicate=True)
+
+
+class Unauthorized(Fault, kind="unauthorized"):
+    def injection(self, timeout: float) -> Injection:
+        return Injection(request=Refuse(401))
+
+
+class SessionLost(Fault, kind="session_lost"):
+    requires = "an MCP server on streamable HTTP"
+    touches_other_trials = True  # Our own loop has one session for all of them.
+    needs_session = True
+
+    @staticmethod
+    def can_strike(address: Address, operation: Operation | None) -> bool:
+        return address.transport.name == "mcp"
+
+    def injection(self, timeout: float) -> Injection:
+        return Injection(request=LoseSession())
+
+
+class WrongResult(Fault, kind="wrong_result"):
+    requires = "a call to a service, not to the model or the registry"
+    forms = ("empty", "html", "huge")
+
+    @staticmethod
+    def can_strike(address: Address, operation: Operation | None) -> bool:
+        return address.role in ("service", "agent")
+
+    def injection(self, timeout: float) -> Injection:
+        if self.result is not None:
+            rewrite = Rewrite(lambda _: self.result)
+        elif self.form == "html":
+            rewrite = Rewrite(results.with_html_fields if self.has_schema else results.html, "text/html")
+        elif self.form == "huge":
+            rewrite = Rewrite(results.huge)
+        else:
+            rewrite = Rewrite(results.with_empty_fields if self.has_schema else results.empty)
+        return Injection(reply=rewrite)
 
 
 class Moved(Fault, kind="moved"):

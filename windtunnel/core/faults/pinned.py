@@ -30,6 +30,6 @@ def as_fired(fired: Iterable[FaultEvent], source: Faults | None = None) -> Fault
             if fault.rule is None:
                 raise SetupError("The trial can't be shrunk: it meets faults that a server injects by its own rules.")
             original = source.rules[fault.rule]
-            rule = rule.model_copy(update={"seconds": original.seconds, "form": original.form})
+            rule = rule.model_copy(update={key: getattr(original, key) for key in ("seconds", "form", "result")})
         rules.append(rule)
     return Faults(rules=rules)

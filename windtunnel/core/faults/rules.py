@@ -8,10 +8,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from windtunnel.core.base import Amount, Component, Count, one_of
+from windtunnel.core.base import Amount, Component, Count, Json, one_of
 from windtunnel.core.errors import suggestion
 from windtunnel.core.events import Role
-from windtunnel.core.faults.kinds import KINDS, Fault
+from windtunnel.core.faults.kinds import KINDS, Fault, WrongResult
 
 RESERVED_NAMES = ("registry", "model")
 """Faults strike these two only when they are named."""
@@ -45,7 +45,9 @@ class Rule(Component):
 
     kind: Annotated[str, one_of(KINDS)]
     form: str | None = Field(None, alias="as")
-    """How a reply goes missing: close (the default) or hang, for `lost_reply` and `truncated`, or 504 for the first."""
+    """What the caller meets: close, hang or 504 for a missing reply, and empty, html or huge for a wrong one."""
+    result: Json = None
+    """What `wrong_result` puts in place of the server's own."""
     rate: float = Field(1, strict=True, ge=0, le=1)
     target: str | None = None
     """A glob on `service.operation`, or a service. By default all the scenario's services, but not `registry` or
@@ -61,7 +63,7 @@ class Rule(Component):
 
     @property
     def fault(self) -> Fault:
-        return KINDS[self.kind](self.seconds, self.form)
+        return KINDS[self.kind](self.seconds, self.form, self.result)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -69,6 +71,8 @@ class Rule(Component):
         if self.form is not None and self.form not in kind.forms:
             choices = suggestion(self.form, kind.forms) if kind.forms else "It has only one form."
             raise ValueError(f"{self.kind} has no form `as: {self.form}`. {choices}")
+        if self.result is not None and (kind is not WrongResult or self.form):
+            raise ValueError("`result` is for wrong_result, in place of `as`")
         if kind.look_up and (self.attempts or self.hop == "agent"):
             raise ValueError(f"{self.kind} strikes a look-up, which has no attempts or hops")
         if kind.look_up == "address" and self.calls:

@@ -65,7 +65,7 @@ def record_attempt(trial: Trial, attempt: Attempt, flow: Flow) -> None:
     attempt.failure, attempt.error = (failure.kind, str(failure)) if failure else (None, None)
     attempt.question = failure.question if isinstance(failure, InputRequired) else None
     attempt.ms, attempt.messages, attempt.bytes = trial.clock.since(attempt.at_ms), flow.messages, flow.bytes
-    record_reply(attempt, flow)
+    record_reply(attempt, flow.held.flow if flow.held else flow)
 
 
 def record_reply(attempt: Attempt, flow: Flow) -> None:

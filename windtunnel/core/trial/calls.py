@@ -12,7 +12,8 @@ from typing import TypeVar
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, GaveUp, suggestion
 from windtunnel.core.events import Attempt, CallEvent, ConnectEvent
-from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, Unreachable
+from windtunnel.core.faults.kinds import Fault
+from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, LoseSession, Unreachable
 from windtunnel.core.faults.rules import Site
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
@@ -27,6 +28,7 @@ from windtunnel.core.trial.attempts import (
     watch_attempt,
     watch_write,
 )
+from windtunnel.core.trial.deferred import after_attempt, hold
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.flow import Flow, carrying
@@ -163,11 +165,13 @@ async def attempt_call(
     trial: Trial, address: Address, operation: Operation, event: CallEvent, arguments: Json, flow: Flow
 ) -> Json:
     """One attempt, with whatever fault strikes it."""
+    await trial.backlog.wait(address.name)
     with recording_attempt(trial, event, flow) as attempt:
         link, _ = await trial.network.open(address)
         timeout = _timeout(trial, address, link)
         watch_write(trial, address, event, operation)
-        flow.injection = inject(trial, address, operation, event, timeout)
+        flow.injection = inject(trial, address, operation, event, timeout, link.session_id)
+        flow.on_hold = partial(hold, trial, event, attempt)
         patience = None if flow.injection.request or flow.injection.reply else address.patience
         try:
             async with _time_for_attempt(trial, address, timeout, is_timed=not patience or bool(flow.injection.delay)):
@@ -182,6 +186,8 @@ async def attempt_call(
                     value = await (patiently(trial, attempt, patience, send) if patience else send())
         except TimeoutError:
             raise Failure("timeout", f"no reply in {timeout:g} s") from None
+        finally:
+            after_attempt(trial, operation, event, attempt, flow)
         flow.codec.accepted = True  # A link with no codec of its own says so by returning.
         operation.check_result(value)
     return value
@@ -201,18 +207,28 @@ def _timeout(trial: Trial, address: Address, link: Link) -> float:
     return address.timeout or (recovery.timeout_for_agents() if is_their_agent else recovery.timeout)
 
 
-def inject(trial: Trial, address: Address, operation: Operation, event: CallEvent, timeout: float) -> Injection:
+def inject(
+    trial: Trial, address: Address, operation: Operation, event: CallEvent, timeout: float, session_id: str = ""
+) -> Injection:
     """Decide and record the faults of the call's latest attempt, and return what they do to it."""
     if has_moved(trial, address):
         return Injection(request=Unreachable())
     if not trial.faults.rules:
         return NO_FAULT
+    if (address.name, session_id) in trial.injector.lost_sessions:
+        return Injection(request=LoseSession())
     site = Site(event.service, event.operation, event.role, event.number, event.attempts[-1].number)
     if event.spelled:
         site = replace(site, spelled=replace(site, operation=event.spelled, call=trial.log.spelled_numbers[event.id]))
+
+    def is_possible(fault: Fault) -> bool:
+        return fault.can_strike(address, operation) and bool(session_id or not fault.needs_session)
+
     injection = NO_FAULT
-    for fault in trial.injector.strike(site, lambda fault: fault.can_strike(address, operation), event.id):
-        injection |= fault.injection(timeout)
+    for fault in trial.injector.strike(site, is_possible, event.id):
+        injection |= replace(fault, has_schema=operation.output_schema is not None).injection(timeout)
+    if isinstance(injection.request, LoseSession):
+        trial.injector.lost_sessions.add((address.name, session_id))
     return injection
 
 

@@ -19,6 +19,8 @@ class Injector:
     log: EventLog
     moved: dict[str, bool] = field(default_factory=dict)
     """Whether each service that was looked up has moved."""
+    lost_sessions: set[tuple[str, str]] = field(default_factory=set)
+    """Each service and session id that it no longer knows."""
 
     def strike(self, site: Site, possible: Callable[[Fault], bool], call_id: str | None = None) -> list[Fault]:
         """Record and return the faults that fire at the site. Of those that fail an attempt, only the first does."""

@@ -16,6 +16,7 @@ from windtunnel.core.network import Network
 from windtunnel.core.patience import WaitLog
 from windtunnel.core.planner import Message
 from windtunnel.core.proxy import Unseen
+from windtunnel.core.trial.backlog import Backlog
 from windtunnel.core.trial.clock import Clock
 from windtunnel.core.trial.conversation import Conversation
 from windtunnel.core.trial.injector import Injector
@@ -54,6 +55,7 @@ class Trial:
     def __post_init__(self) -> None:
         self.clock = Clock(self.token, self.started, self.waits)
         self.log = EventLog(self.answering)
+        self.backlog = Backlog(self.clock)
 
     @cached_property
     def injector(self) -> Injector:

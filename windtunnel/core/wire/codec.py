@@ -94,6 +94,10 @@ class Codec:
         """The server waits for an answer to the latest event, which a fault in the reply must then let through."""
         return False
 
+    def unknown_session(self) -> Response:
+        """What a server says to a request in a session that it does not know."""
+        return Response.error(404, "Session not found")
+
     def rewritten(self, message: Json, change: Change) -> Json:
         """The message that was just read, with its result changed and its envelope still valid."""
         return change(message) if self.response.status < 300 else message

@@ -3,9 +3,10 @@
 An SDK sits between a link and the transport, so there the flow travels in a context variable.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,6 +29,13 @@ class WatchedWrite(NamedTuple):
     """The reply comes from a recording, so its being the same as another shows nothing."""
 
 
+class Deferred(NamedTuple):
+    """A request that reaches its server later, with no caller waiting for the reply."""
+
+    flow: "Flow"
+    send: Callable[[], Awaitable[object]]
+
+
 @dataclass(eq=False)
 class Flow:
     injection: Injection = NO_FAULT
@@ -37,6 +45,11 @@ class Flow:
     """To add to the call's request."""
     on_end: Callable[[], None] = lambda: None
     """Called at the outcome of each exchange, before the caller can act on it."""
+    on_hold: Callable[[Deferred], None] = lambda _: None
+    """Called when a fault keeps the request from the server."""
+    held: Deferred | None = None
+    duplicate: Deferred | None = None
+    """The latest request that asked for the work, if a fault has it delivered twice."""
     has_ended: bool = False
     result: Json = None
     failure: Failure | None = None
@@ -67,6 +80,12 @@ class Flow:
     def reply(self) -> Reply | None:
         """The whole of the reply, if the caller got it as it was sent."""
         return self.codec.reply if self.result is self.served else None
+
+    def deferred(self, send: Callable[["Flow"], Awaitable[object]]) -> Deferred:
+        """The request in a flow of its own, which no fault strikes."""
+        flow = Flow(codec=copy(self.codec), headers=self.headers, write=self.write)
+        flow.codec.accepted = False
+        return Deferred(flow, lambda: send(flow))
 
     def count(self, size: int | None = None, messages: int = 1) -> None:
         self.messages += messages

@@ -6,14 +6,15 @@ break, and wait for ever where it would hang.
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
+from urllib.parse import urljoin, urlsplit
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import learn
 from windtunnel.core.errors import Failure
-from windtunnel.core.faults.primitives import Cut, Drop, Hang, Kill, Refuse, Rewrite, Unreachable
+from windtunnel.core.faults.primitives import Cut, Drop, Hang, Hold, Kill, LoseSession, Refuse, Rewrite, Unreachable
 from windtunnel.core.text import as_text
 from windtunnel.core.wire import sse
 from windtunnel.core.wire.bodies import decode, decompress, encode
@@ -22,6 +23,7 @@ from windtunnel.core.wire.messages import Request, Response, Upstream
 
 MAX_HELD_BYTES = 2**22
 """The most of a reply that a fault holds back, so that an endless one does not fill the memory."""
+MAX_REDIRECTS = 3
 _CLOSED = "the connection closed before the reply"
 
 
@@ -34,9 +36,10 @@ async def forward(flow: Flow, request: Request, upstream: Upstream) -> Response:
     """One exchange of the flow. The flow has ended by the time that the caller has read the reply's outcome."""
     try:
         is_call = flow.codec.is_call(request)
-        await _enact_on_request(flow, len(request.body), is_call=is_call)
         if is_call:
             request.headers.update(flow.headers)
+            _defer(flow, lambda later: _forward_unattended(later, request, upstream))
+        await _enact_on_request(flow, len(request.body), is_call=is_call)
         response = await upstream(request)
         try:
             response = await _deliver(flow, request, response)
@@ -45,7 +48,7 @@ async def forward(flow: Flow, request: Request, upstream: Upstream) -> Response:
             raise
     except _Refused as refused:
         refusal = refused.refusal
-        response = Response.error(refusal.status, refusal.phrase, refusal.retry_after)
+        response = _response_to(flow, refusal)
         flow.count(len(await response.read()))
         flow.end(refusal.failure())
     except Failure as failure:
@@ -62,6 +65,7 @@ async def forward_message(flow: Flow, send: Callable[[], Awaitable[Json]], *, is
     On a stream, half a message names no request, so a caller whose reply is cut can only wait for its timeout.
     """
     try:
+        _defer(flow, lambda later: forward_message(later, send, is_on_stream=is_on_stream))
         await _enact_on_request(flow, None, is_call=True)
         flow.codec.read(reply := await send())
         if is_on_stream:
@@ -81,6 +85,37 @@ async def forward_message(flow: Flow, send: Callable[[], Awaitable[Json]], *, is
     return flow.outcome()
 
 
+def _defer(flow: Flow, send: Callable[[Flow], Awaitable[object]]) -> None:
+    """Keep the request, if a fault has it delivered later or again. The trial's backlog decides when."""
+    if isinstance(flow.injection.request, Hold):
+        flow.held = flow.deferred(send)
+        flow.on_hold(flow.held)
+    elif flow.injection.duplicate and not flow.injection.request:
+        flow.duplicate = flow.deferred(send)
+
+
+async def _forward_unattended(flow: Flow, request: Request, upstream: Upstream) -> None:
+    """With no caller to do so, follow redirects and read the reply as far as its outcome, or a question."""
+    for _ in range(MAX_REDIRECTS + 1):
+        response = await forward(flow, request, upstream)
+        async with aclosing(response), aclosing(response.chunks()) as chunks:
+            while not (flow.has_ended or flow.codec.awaits_caller) and await anext(chunks, None) is not None:
+                pass
+        if not flow.codec.is_redirected:
+            return
+        moved = urlsplit(urljoin(request.path, response.headers.get("location")))
+        request = replace(request, path=moved._replace(scheme="", netloc="").geturl())
+
+
+def _response_to(flow: Flow, refusal: Refuse) -> Response:
+    if isinstance(refusal, LoseSession):
+        return flow.codec.unknown_session()
+    response = Response.error(refusal.status, refusal.phrase, refusal.retry_after)
+    if refusal.status == 401:  # OAuth clients refresh their token on this challenge (RFC 6750).
+        response.headers["www-authenticate"] = 'Bearer error="invalid_token", error_description="The token expired"'
+    return response
+
+
 async def _enact_on_request(flow: Flow, size: int | None, *, is_call: bool) -> None:
     fault, flow.has_ended = flow.injection.request, False
     if fault:
@@ -97,6 +132,8 @@ async def _enact(fault: object) -> None:
     match fault:
         case Hang() | Cut(stalls=True):
             await asyncio.Event().wait()
+        case Hold():
+            await _enact(fault.answer)
         case Refuse():
             raise _Refused(fault)
         case Drop():
@@ -118,7 +155,10 @@ async def _deliver(flow: Flow, request: Request, response: Response) -> Response
         if isinstance(fault, Rewrite):
             flow.codec.read(message := decode(body))
             changed = flow.codec.rewritten(message, fault.change)
-            response = response.with_body(body := body if changed is message else encode(changed))
+            if changed is not message:
+                body = changed.encode() if isinstance(changed, str) else encode(changed)
+                response.headers["content-type"] = fault.text_type if isinstance(changed, str) else "application/json"
+            response = response.with_body(body)
         else:
             _read_body(flow, body, len(body))
         flow.count(len(body))

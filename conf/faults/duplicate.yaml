@@ -1,0 +1,3 @@
+# 30% of writes reach the server twice.
+rules:
+  - {kind: duplicate, rate: 0.3}

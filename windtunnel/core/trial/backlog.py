@@ -1,0 +1,65 @@
+"""The requests of a trial that a fault has held back or doubled, and that are still to reach their servers."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from typing import Self, TypeAlias
+
+from windtunnel.core.trial.clock import Clock
+
+Job: TypeAlias = Callable[[], Awaitable[None]]
+
+
+class Backlog:
+    """A context manager around the agent's work. At its end all that is left is delivered, outside the latency.
+
+    A server gets these requests one at a time, and the caller's next call waits for them, so their order is fixed.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._held: dict[str, list[tuple[float, Job]]] = defaultdict(list)
+        """By server, each with the time at which it was held."""
+        self._latest: dict[str, asyncio.Task[None]] = {}
+        """By server, the last delivery in its queue."""
+
+    def hold(self, server: str, job: Job) -> None:
+        self._held[server].append((self._clock.now(), job))
+
+    def holds(self, server: str) -> bool:
+        return bool(self._held.get(server))
+
+    def release(self, server: str, before_ms: float = math.inf) -> None:
+        held = self._held.get(server)
+        while held and held[0][0] < before_ms:
+            self.start(server, held.pop(0)[1])
+
+    def start(self, server: str, job: Job) -> None:
+        earlier = self._latest.get(server)
+
+        async def in_turn() -> None:
+            if earlier:
+                await earlier
+            await job()
+
+        self._latest[server] = asyncio.create_task(in_turn())
+
+    async def wait(self, server: str) -> None:
+        """Until the server has answered all that was started."""
+        if (latest := self._latest.get(server)) and not latest.done():
+            await asyncio.wait([latest])
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if (self._held or self._latest) and not isinstance(error, asyncio.CancelledError):
+                for server in list(self._held):
+                    self.release(server)
+                with self._clock.off_the_clock():
+                    await asyncio.gather(*self._latest.values())
+        finally:
+            while self._latest:
+                self._latest.popitem()[1].cancel()
