@@ -66,7 +66,7 @@ class ModelFront:
         api, body = found.api, body | found.fields
         provider, fields = self._providers.get(api.name), self._model.request_fields(api.name)
         if session and not found.is_counting:
-            return await _TurnAttempt(session, api, body | fields, provider).take(exchange)
+            return await TurnAttempt(session, api, body | fields, provider).take(exchange)
         if provider is None:
             return await exchange.send(Response.error(404, "This model only answers the turns of a trial."))
         body |= {"model": fields["model"]} if found.is_counting else fields
@@ -74,7 +74,7 @@ class ModelFront:
         return await pass_on(exchange, provider)
 
 
-class _TurnAttempt:
+class TurnAttempt:
     """One attempt at getting a reply."""
 
     def __init__(self, session: ProxySession, api: ModelApi, body: Json, provider: Provider | None) -> None:
@@ -88,12 +88,19 @@ class _TurnAttempt:
     async def take(self, exchange: Exchange) -> None:
         if self._body.get("background"):
             return await self._halt(exchange, SetupError("The proxy can't count a reply made in the `background`."))
-        if len(self._earlier_turns()) >= (limit := self._trial.setup.limits.turns):
+        if len(self._earlier_turns()) >= (limit := self._turn_limit()):
             return await self._halt(exchange, GaveUp(f"the agent reached its limit of {limit} turns"))
         call = Call(
             self._address, model_operation(AGENT), [self._api.name, self._body], self._codec, on_end=self._record
         )
         return await self._session.call(exchange, self._upstream, call)
+
+    def _turn_limit(self) -> int:
+        return self._trial.setup.limits.turns
+
+    def _usage(self, reply: Json) -> Usage | None:
+        assert self._trial.setup.outside_model
+        return self._trial.setup.outside_model.usage(reply, self._api.name)
 
     async def _halt(self, exchange: Exchange, reason: GaveUp | SetupError) -> None:
         self._session.halt(reason)
@@ -189,9 +196,7 @@ class _TurnAttempt:
         """A reply that a fault lost was paid for too, and a replay must have it to lose again."""
         trial, event = self._trial, delivery.event
         event.result = delivery.flow.served or event.result
-        assert trial.setup.outside_model
-        used = trial.setup.outside_model.usage(delivery.flow.served or self._codec.so_far(), self._api.name)
-        event.usage = _sum(event.usage, used)
+        event.usage = _sum(event.usage, self._usage(delivery.flow.served or self._codec.so_far()))
         if not delivery.failure:
             said = self._api.read(delivery.flow.result)
             event.cut_off, event.remark = said.cut_off, said.text if said.calls and said.text else None

@@ -1,0 +1,1 @@
+"""Recording an agent's calls, and playing them back beneath the proxy's fronts."""

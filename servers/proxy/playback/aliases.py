@@ -1,0 +1,193 @@
+"""Ids and clocks, which differ between a recording and each trial that plays it back.
+
+An id that the agent makes anew stands for the recorded one from then on, in the replies that echo it too.
+"""
+
+import glob
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from fnmatch import fnmatchcase
+
+from windtunnel.core.base import Json
+from windtunnel.core.blanking import MASK
+from windtunnel.core.wire.redaction import masked_placeholders
+from windtunnel.servers.proxy.playback.file import Entry
+
+CLOCK_SLACK_SECONDS = 3600
+
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{16,}|[0-9a-f]{6,}"
+_MONTH, _DAY = (
+    r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}",
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?",
+)
+_TIME = (
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?|[12]\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
+    rf"|\d\d?:\d\d:\d\d(?:\.\d+)?(?: [ap]m)?|{_DAY}(?:{_MONTH} \d\d?,?|\d\d? {_MONTH}) \d{{4}}"
+)
+_MEASURED = (
+    r"\d+(?:\.\d+)? ?(?:ms|s|secs?|(?:milli)?seconds)|0x[0-9a-f]{6,}|(?<=127\.0\.0\.1:)\d{5}|(?<=port=)\d{5}"
+    r"|(?<=chunk id: )\w+|(?<=duration_seconds\":)[\d.]+|(?<=duration_ms\":)[\d.]+"
+)
+"""What a program reports of its own running: durations, addresses in memory, and ports that the system chose."""
+_VARYING = re.compile(
+    rf"(?<![0-9a-z])(?:(?P<time>{_TIME})|(?P<measured>{_MEASURED})|(?P<id>{_ID}))(?![0-9a-z])", re.IGNORECASE
+)
+_WHOLE_ID = re.compile(r"(?=.*\d|.*[a-z].*[A-Z])[\w-]{16,64}")
+
+
+def leaves(value: Json) -> Iterator[Json]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def pairs(then: Json, now: Json, name: str = "") -> Iterator[tuple[str, Json, Json]]:
+    """The values that stand in the same place in both, each with the name of its field."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key in (key for key in then if key in now):
+            yield from pairs(then[key], now[key], key)
+    elif isinstance(then, list) and isinstance(now, list):
+        for one, other in zip(then, now, strict=False):
+            yield from pairs(one, other, name)
+    else:
+        yield name, then, now
+
+
+def skeleton(text: str) -> str:
+    """Without what could be an id or come from a clock."""
+    return _VARYING.sub("\0", text)
+
+
+def _ids_in(value: Json) -> Iterator[str]:
+    for text in {each for each in leaves(value) if isinstance(each, str)}:
+        yield from (found["id"] for found in _VARYING.finditer(text) if found["id"] and not found["id"].isdigit())
+        if _WHOLE_ID.fullmatch(text):
+            yield text
+
+
+class Origins:
+    """Which of a recording's ids the agent made itself: those that it sent before anyone had told it of them."""
+
+    def __init__(self, command: Json, entries: Iterable[Entry]) -> None:
+        self.made: set[str] = set()
+        self._given = set(_ids_in(command))
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        self.made |= set(_ids_in([entry.path, entry.request])) - self._given
+        self._given |= set(_ids_in([entry.reply.headers, entry.reply.messages()] if entry.reply else None))
+
+
+class Aliases:
+    """For one trial."""
+
+    def __init__(self, origins: Origins, recorded_at: datetime) -> None:
+        self._made = origins.made
+        self._recorded_at = recorded_at
+        self._now: dict[str, str] = {}
+        """By recorded id, the one that stands for it."""
+
+    def translated(self, value: Json) -> Json:
+        """Recorded data in this trial's terms."""
+        return _replaced(value, {then: now for then, now in self._now.items() if then != now})
+
+    def as_recorded(self, value: Json) -> Json:
+        return _replaced(value, {now: then for then, now in self._now.items() if then != now})
+
+    def learn(self, then: Json, now: Json) -> None:
+        """From a request, and the recorded one that it was matched with."""
+        for _, old, new in pairs(then, now):
+            if isinstance(old, str) and isinstance(new, str):
+                tokens = zip(_VARYING.finditer(old), _VARYING.finditer(new), strict=False)
+                found = [(a[0], b[0]) for a, b in tokens] if skeleton(old) == skeleton(new) else [(old, new)]
+                self._now |= {a: b for a, b in found if a in self._made and b}
+
+    def learn_from_reply(self, then: Json, now: Json) -> None:
+        """A service that is really called gives new ids to what it creates."""
+        for name, old, new in pairs(then, now):
+            is_id = name.lower().endswith("id") or isinstance(old, str)
+            if old != new and is_id and all(re.fullmatch(r"(?=.*\d)[\w:=+/-]{4,}", str(each)) for each in (old, new)):
+                self._now[str(old)] = str(new)
+
+    def request_like(self, then: Json, now: Json) -> Json:
+        """A recorded request in this trial's terms, with `now`'s values where only an id or the clock differs."""
+        if isinstance(then, dict) and isinstance(now, dict):
+            return {key: self.request_like(item, now.get(key)) for key, item in then.items()}
+        if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+            return [*map(self.request_like, then, now)]
+        are_plain = all(isinstance(each, str | int | float) for each in (then, now))
+        is_alike = are_plain and then != now and self._is_alike(str(then), str(now), is_request=True)
+        return now if is_alike else self.translated(then)
+
+    def reads_alike(self, then: str, now: str) -> bool:
+        """Whether a text for the model differs from the recorded one only in ids, times and durations."""
+        return then == now or self._is_alike(then, now) or self._is_alike(self.translated(then), now)
+
+    def _is_alike(self, then: str, now: str, *, is_request: bool = False) -> bool:
+        if MASK in (masked := masked_placeholders(then)):  # The agent may have read the real one from a file.
+            return fnmatchcase(skeleton(now), "*".join(map(glob.escape, skeleton(masked).split(MASK))))
+        if len(then) == len(now) and _WHOLE_ID.fullmatch(now) and self._is_new_id(then, now, is_request):
+            return True
+        tokens = zip(_VARYING.finditer(then), _VARYING.finditer(now), strict=True)
+        return skeleton(then) == skeleton(now) and all(self._is_renewed(*each, is_request) for each in tokens)
+
+    def _is_renewed(self, then: re.Match[str], now: re.Match[str], is_request: bool) -> bool:
+        if then[0] == now[0]:
+            return True
+        if then["time"] and now["time"]:
+            return not is_request or self._follows_clock(then[0], now[0])
+        if then["measured"] and now["measured"]:
+            return not is_request
+        return self._is_new_id(then[0], now[0], is_request)
+
+    def _is_new_id(self, then: str, now: str, is_request: bool) -> bool:
+        """Once a service has been told an id, another one in its place names another thing."""
+        if then in self._now and (is_request or self._now[then] == now):
+            return self._now[then] == now
+        return then in self._made
+
+    def _follows_clock(self, then: str, now: str) -> bool:
+        """Whether a time has moved on by as much as has passed since the recording, as `since=yesterday` does."""
+        old, new = _seconds(then), _seconds(now)
+        if old is None or new is None:
+            return old is new
+        days = {(date.today() - self._recorded_at.astimezone().date()).days}
+        days.add((datetime.now(UTC).date() - self._recorded_at.astimezone(UTC).date()).days)
+        passed = time.time() - self._recorded_at.timestamp()
+        return (new - old) / 86400 in days or abs(new - old - passed) < CLOCK_SLACK_SECONDS
+
+
+def _seconds(text: str) -> float | None:
+    if re.fullmatch(r"\d{10,}(\.\d+)?", text):
+        return float(text[:10])
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
+
+
+def _replaced(value: Json, names: dict[str, str]) -> Json:
+    if not names:
+        return value
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![0-9A-Za-z])(?:{any_name})(?![0-9A-Za-z])")
+
+    def replace(value: Json) -> Json:
+        match value:
+            case dict():
+                return {replace(key): replace(item) for key, item in value.items()}
+            case list():
+                return [*map(replace, value)]
+            case str():
+                return pattern.sub(lambda found: names[found[0]], value)
+            case int() if names.get(str(value), "").isdecimal():
+                return int(names[str(value)])
+        return value
+
+    return replace(value)
