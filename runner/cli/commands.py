@@ -207,6 +207,20 @@ def explore(invocation: "Invocation", fail_on_harm: bool) -> "Results":
     return _announced(_if_begun(results))
 
 
+@program.command(context_settings={"allow_interspersed_args": False})
+@click.option("--name", default="agent", metavar="NAME", help="What the two files are called. By default, agent.")
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND ...")
+def record(name: str, words: Sequence[str]) -> int:
+    """Run your agent once, for real, and record its calls for `test`.
+
+    It writes NAME.windtunnel.yaml and NAME.recording.jsonl, which hold no credential and are meant to be committed.
+    The agent really calls its model and its services, so point it at test accounts.
+    """
+    from windtunnel.runner.cli import record
+
+    return record.main(name, words)
+
+
 @program.command()
 @click.argument("words", nargs=-1, metavar="[FILE ...] [key=value ...]")
 @click.option("--accept", is_flag=True, help="List the harm that is found as `known`, so that only new harm fails.")

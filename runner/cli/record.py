@@ -60,9 +60,9 @@ def main(name: str, words: Sequence[str]) -> int:
         raise SetupError(f"{error.filename} can't be written: {error.strerror}.") from None
     if experiment.is_trusted:
         trust.remember(text.encode())
-    replaced = f", and so has {listed(found.credentials, most=8)}" if found.credentials else ""
+    replaced = f", which the agent will get in {listed(found.credentials, most=8)}" if found.credentials else ""
     say(f"\nSaved {experiment.path} and {experiment.recording_path}.")
-    say(f"Each credential in them has a placeholder{replaced}.", "dim")
+    say(f"Each credential is replaced by a placeholder{replaced}.", "dim")
     say("The prompts and the services' data are in the recording, so read it before you commit it.", "dim")
     say(f"\nNext: {command('test', *[shlex.quote(str(experiment.path))] * (name != 'agent'))}", "bold")
     return Exit.DONE

@@ -96,6 +96,11 @@ def look_up(name: str) -> str | None:
     return os.environ.get(name, _file.plain.get(name))
 
 
+def all_variables() -> dict[str, str]:
+    """What a program may read that loads `.env` itself."""
+    return {**_file.values, **os.environ}
+
+
 def take_named(tree: dict[str, Json]) -> None:
     """Take the variables that a composed config names. The user must have agreed to that config."""
     if _file.left_out():

@@ -34,6 +34,7 @@ class Child:
     def __init__(self, parent_socket: socket.socket, grace: float) -> None:
         self._socket = parent_socket
         self._grace = grace
+        self.on_stderr: Callable[[bytes], None] = lambda _: None
         self._tail = b""
         self._pipes: list[asyncio.BaseTransport] = []
 
@@ -74,6 +75,7 @@ class Child:
     async def _watch(self, stderr: asyncio.StreamReader) -> int:
         async def keep_tail() -> None:
             while chunk := await stderr.read(2**16):
+                self.on_stderr(chunk)
                 self._tail += chunk
                 if len(self._tail) > STDERR_TAIL_BYTES:  # The ellipsis lets a secret that is cut here be recognised.
                     self._tail = b"..." + self._tail[-STDERR_TAIL_BYTES:]

@@ -40,6 +40,10 @@ def check_before_starting(config: RunConfig) -> None:
     config.model_endpoint()
     for model in config.scenario.side_models():
         model.endpoint()
+    if config.recording:
+        from windtunnel.servers.proxy.playback.script import recorded_servers  # Other runs need none of it.
+
+        recorded_servers(config)
     with userfile.reloading():
         fleet = Fleet(config.system(), Path())
     fleet.release()

@@ -3,13 +3,11 @@
 An id that the agent makes anew stands for the recorded one from then on, in the replies that echo it too.
 """
 
-import glob
 import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime
-from fnmatch import fnmatchcase
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import MASK
@@ -130,8 +128,9 @@ class Aliases:
         return then == now or self._is_alike(then, now) or self._is_alike(self.translated(then), now)
 
     def _is_alike(self, then: str, now: str, *, is_request: bool = False) -> bool:
-        if MASK in (masked := masked_placeholders(then)):  # The agent may have read the real one from a file.
-            return fnmatchcase(skeleton(now), "*".join(map(glob.escape, skeleton(masked).split(MASK))))
+        around = skeleton(masked_placeholders(then)).split(MASK)
+        if len(around) > masked_placeholders(now).count(MASK) + 1:  # The agent has read the real one from a file.
+            return bool(re.fullmatch(r"[^\s\"]+".join(map(re.escape, around)), skeleton(now)))
         if len(then) == len(now) and _WHOLE_ID.fullmatch(now) and self._is_new_id(then, now, is_request):
             return True
         tokens = zip(_VARYING.finditer(then), _VARYING.finditer(now), strict=True)

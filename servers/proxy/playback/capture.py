@@ -64,7 +64,7 @@ class Capture:
 
     def teach(self, placeholders: Placeholders) -> None:
         """Let them learn the credentials in the request and in the reply."""
-        placeholders.learn(self.origin, self.request, self.response and self.response.headers, self._content())
+        placeholders.learn(self.origin, self.request, self.response.headers if self.response else None, self._content())
 
     def reply(self) -> StoredReply | None:
         if self.response is None or self._is_cut:
@@ -80,7 +80,8 @@ class Capture:
         """Its secrets are still in it."""
         entry = entry_for(kind, self.origin, self.request)
         entry.request, entry.reply = storable(entry.request), self.reply()
-        entry.credentials = list(dict.fromkeys(each.value for each in in_request(self.request)))
+        # A secret that a prompt quotes is not the model's credential, and `--live` must not fill it in.
+        entry.credentials = [each.value for each in in_request(self.request) if not (entry.api and each.part == "body")]
         if entry.api:
             entry.reply = self._completion(APIS[entry.api], entry.reply)
         else:

@@ -59,7 +59,7 @@ class PlayedTrial:
         if (server := server_at(self.run.servers, origin, path)) is None:
             self.unknown(origin, f"{request.method} {origin}{path}")
             raise Failure("unreachable", "the recording has no such server")
-        service, call = self._services[server.name], request.envelope and request.envelope.call
+        service, call = self._services[server.name], request.envelope.call if request.envelope else None
         asked = server.step(0, entry_for(server.kind, origin, request), ids=self._trial.log.ids)
         routine = mcp_routine(request) if server.kind == "mcp" else None
         if routine and server.name in self.run.file.live:

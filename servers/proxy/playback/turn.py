@@ -42,7 +42,7 @@ class PlayedTurn(TurnAttempt):
                 return Response.error(400, "The model gave no reply.")
         else:
             if "model" in run.file.live:
-                played.note("over_budget", "model", match.news)
+                played.note("unknown", "model", "a request to the model, made once the budget was spent")
             played.give_up(match.news)
             self._gave_up = "the recorded model was told something new, and gave up"
             said = Completion(GIVING_UP, [], id=f"reply_{token_hex(8)}")
