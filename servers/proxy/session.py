@@ -46,7 +46,6 @@ class Call:
     codec: Codec
     on_end: Callable[["Delivery"], None] | None = None
     """Called however the attempt ends, before the agent can act on it."""
-    is_played_back: bool = False
     session_id: str = ""
     """The agent's session with the server, if the protocol has any."""
 
@@ -146,7 +145,14 @@ class ProxySession:
         delivery.attempt = attempt = begin_attempt(trial, event)
         if earlier and call.address.role != "model" and (arguments := storable(call.arguments)) != event.arguments:
             attempt.arguments = arguments
-        watch_attempt(call.address, event, flow, call.arguments, exchange.request.headers, call.is_played_back)
+        watch_attempt(
+            call.address,
+            event,
+            flow,
+            call.arguments,
+            exchange.request.headers,
+            trial.setup.plays_back(call.address.name),
+        )
         timeout = call.address.timeout or trial.setup.recovery.timeout
         flow.injection = inject(trial, call.address, call.operation, event, timeout, call.session_id)
         delivery.injection, flow.on_hold = flow.injection, partial(hold, trial, event, attempt)

@@ -17,7 +17,7 @@ from windtunnel.servers.proxy.playback.run import PlayedRun
 from windtunnel.servers.proxy.playback.script import server_at
 from windtunnel.servers.proxy.playback.trial import PlayedTrial
 from windtunnel.servers.proxy.playback.turn import PlayedTurn
-from windtunnel.servers.proxy.ports import Route
+from windtunnel.servers.proxy.ports import Front, Route
 from windtunnel.servers.proxy.session import ProxySession
 
 
@@ -37,7 +37,9 @@ class _PlayedNetwork(Network):
 class Playback:
     is_offline = True
 
-    def __init__(self, setup: Setup, network: Network) -> None:
+    def __init__(self, setup: Setup, network: Network, model: Front | None) -> None:
+        """`model` answers in place of the recorded one, if the config has chosen another."""
+        self._model = model or self._take_turn
         self._run = PlayedRun(setup, network)
         self._trials: dict[ProxySession, PlayedTrial] = {}
         self.origins = {entry.origin for entry in self._run.entries}
@@ -66,7 +68,7 @@ class Playback:
         """None for a request to a server of the config, or one that is then refused."""
         origin, path = origin_of(request.base_url), request.path.partition("?")[0]
         if origin in self._model_origins and turn_in(request):
-            return Route("model", "", self._take_turn, session)
+            return Route("model", "", self._model, session)
         if (request.method, origin + path) in self._own:
             return Route(origin, "", self._answer_sdk, session)
         if server_at(self._run.servers, origin, path):

@@ -79,6 +79,13 @@ class Setup(Component):
         """The servers whose code the run itself serves."""
         return {name: server for name, server in self.servers.items() if server.hosted}
 
+    def plays_back(self, name: str) -> bool:
+        """Whether a recording answers for this server, whose replies then show nothing of what it did."""
+        server = self.servers.get(name)
+        return bool(
+            self.recording and name not in self.recording.live and server and server.location and not server.command
+        )
+
     def takes_turns(self) -> bool:
         """Whether trials must run one at a time."""
         return any(server.reset and not server.fresh for server in self.servers.values()) or bool(self.listening())
