@@ -10,7 +10,7 @@ from windtunnel.components.architectures.outside import OutsideAgent, ProxiedTri
 from windtunnel.components.architectures.skills import skill_for
 from windtunnel.components.protocols import A2A
 from windtunnel.core.architecture import Requirements
-from windtunnel.core.base import Json
+from windtunnel.core.base import Amount, Json
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import ExpressionError, Template, render
@@ -38,6 +38,8 @@ class Deployed(OutsideAgent):
     headers: Annotated[dict[str, str], risk.KEY] = Field(default_factory=dict, repr=False)
     token_env: Annotated[str | None, risk.KEY] = None
     """The environment variable that holds the agent's bearer token."""
+    quiet_seconds: Amount = 1
+    """A trial lasts until the agent has answered, and then made no call for this long."""
 
     _has_answered: bool = False
 
@@ -49,6 +51,9 @@ class Deployed(OutsideAgent):
 
     def requirements(self) -> Requirements:
         return Requirements(proxy=True, deployed=True)
+
+    def lingers(self) -> float:
+        return self.quiet_seconds
 
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
         yield from super().objections(setup, directory)

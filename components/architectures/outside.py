@@ -63,6 +63,10 @@ class OutsideAgent(Architecture):
     def requirements(self) -> Requirements:
         return Requirements(proxy=True)
 
+    def lingers(self) -> float:
+        """How many seconds without a call show that the agent has finished. A command has when it exits."""
+        return 0
+
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
         if setup.recovery.writes == "once":
             yield "An outside agent does its own recovery, and our keys would flatter it. Use recovery=retry."
@@ -72,7 +76,7 @@ class OutsideAgent(Architecture):
         if (proxy := trial.network.proxy) is None:
             raise SetupError("An outside agent runs only in trials. Choose another architecture.")
         peers = [await connect(trial, address) for address in trial.network.directory.services.values()]
-        async with proxy.admit(trial, peers) as session:
+        async with proxy.admit(trial, peers, self.lingers()) as session:
             proxied = ProxiedTrial(trial, proxy, session, peers)
             yield lambda _: _unless_halted(session, self.ask(proxied))
 

@@ -27,6 +27,7 @@ from windtunnel.runner.config.trust import Consent
 
 MAX_INSTRUCTIONS_BYTES = 2**20
 RECORDED = "recorded"
+UNNAMED = "agent"
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,9 @@ class Study:
         if any(each.key == "recording" and isinstance(each.value, str) for each in cell):
             is_own_scenario |= "scenario" not in self.settings.values
             self._default_to_recording(tree, choices)
+        elif "scenario" not in self.settings.values and any(map(_gives_an_agent, cell)):
+            is_own_scenario = True
+            self._default_to_one_case(tree, choices, UNNAMED)
         if "servers" not in tree or (is_own_scenario and "servers" not in self.settings.values):
             tree["servers"], choices["servers"] = {}, "none"
         for setting in defined:
@@ -158,12 +162,15 @@ class Study:
             tree["recovery"].pop("agent_timeout", None)  # A timeout that the user sets is for every call.
         return tree, choices
 
+    def _default_to_one_case(self, tree: dict[str, Json], choices: dict[str, str], case: str) -> None:
+        """In place of the bundled scenario, which is not about the user's own agent."""
+        choices["scenario"] = name = self._experiment if self._experiment not in ("", "config") else case
+        tree["scenario"] = {"name": name, "cases": [{"name": case, "request": ""}]}
+
     def _default_to_recording(self, tree: dict[str, Json], choices: dict[str, str]) -> None:
         """The command holds the request, and the recording holds the model."""
         if "scenario" not in self.settings.values:
-            name = self._experiment if self._experiment not in ("", "config") else RECORDED
-            tree["scenario"] = {"name": name, "cases": [{"name": RECORDED, "request": ""}]}
-            choices["scenario"] = name
+            self._default_to_one_case(tree, choices, RECORDED)
         if "model" not in self.settings.values:
             tree["model"], choices["model"] = self._model_option(RECORDED), RECORDED
 
@@ -230,6 +237,12 @@ def _with(tree: dict[str, Json], **keys: Json) -> dict[str, Json]:
 
 def _given_by_user(cell: Sequence[Setting]) -> dict[str, Json]:
     return {each.key: each.value for each in cell if not each.document and each.value is not DELETED}
+
+
+def _gives_an_agent(setting: Setting) -> bool:
+    if setting.key == "architecture" and isinstance(setting.value, dict):
+        return bool(setting.value.keys() & {"command", "url"})
+    return setting.key in ("architecture.command", "architecture.url")
 
 
 def _is_pick(setting: Setting) -> bool:

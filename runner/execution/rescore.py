@@ -199,7 +199,8 @@ def _score(new: RunFolder, job: Job, before: Mapping[str, Json]) -> None:
     config, old, network = job.config, _source(new), Network(Directory())
     original = old.summary()
     delegated = older.was_delegated(original, job.tree["architecture"], old.trials())
-    rescorer = Rescorer(Scorer(config.scenario, delegated, network, stored=True), before, original.check_hashes)
+    scorer = Scorer(config.scenario, delegated, network, stored=True)
+    rescorer = Rescorer(scorer, before, original.check_hashes, job.tree["servers"])
 
     async def score_each(recorder: Recorder) -> None:
         scored = {trial.id for trial in new.trials()}

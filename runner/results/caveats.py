@@ -345,6 +345,14 @@ def between_trials(requests: Series) -> str:
     )
 
 
+@if_any(lambda trial: trial.traffic and trial.traffic.writes_between_trials)
+def writes_between_trials(writes: Series) -> str:
+    return (
+        f"{counted(sum(writes.known()), 'write')} came after the trial that it belongs to had ended, or from something "
+        "else. Raise architecture.quiet_seconds if the agent goes on working after it answers."
+    )
+
+
 @caveat(lambda trial: trial.traffic and tuple(trial.traffic.missed))
 def never_reached(missed: Series, _: Summary) -> str | None:
     if not (missed.known() and (names := set.intersection(*map(set, missed.known())))):

@@ -2,14 +2,23 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
 from pydantic import ValidationError
 
+from windtunnel.components.protocols.http.operations import operation_named
 from windtunnel.core.base import Json
+from windtunnel.core.blanking import has_mark
+from windtunnel.core.settings.server import Server
+from windtunnel.core.settings.tool_rules import ToolRules
+from windtunnel.core.text import as_text
+from windtunnel.core.writes.fields import key_of
+from windtunnel.core.writes.replies import acceptance
 from windtunnel.runner.config.gate import Gate
+from windtunnel.runner.results.effects import assess
 from windtunnel.runner.results.records import Caveat, Summary, TrialRecord
 
 _RENAMED_VERDICTS = {"harm": "written_twice", "repeated_write": "written_twice", "failed_loudly": "failed_openly"}
@@ -42,6 +51,49 @@ def _with_identities(trial: TrialRecord) -> TrialRecord:
             call = json.dumps([effect.target, effect.arguments], sort_keys=True)
             effect.identity = hashlib.sha256(call.encode()).hexdigest()[:16]
     return trial
+
+
+def reassess(trial: TrialRecord, servers: Mapping[str, Json]) -> None:
+    """Judge an older trial's writes by today's rules, as far as it recorded them. `servers` are as they were saved.
+
+    It kept no lost reply and no key but a configured one. Blanked arguments can't be compared, so they stay as judged.
+    """
+    if trial.is_assessed or any(has_mark(as_text(call.arguments)) for call in trial.calls):
+        return
+    rules = {name: _rules_of(server) for name, server in servers.items() if isinstance(server, dict | Server)}
+    struck = {(fault.parent, fault.attempt) for fault in trial.faults}
+    rename_requests(trial, rules)
+    for call in (call for call in trial.calls if call.writes):
+        for attempt in call.attempts:
+            attempt.key = attempt.key or key_of(call.arguments, {}, None)
+            if attempt.accepted and not attempt.failure:
+                attempt.served, attempt.accepted = (
+                    call.result,
+                    acceptance(call.result, [call.operation, call.arguments]),
+                )
+            elif not attempt.accepted and attempt.failure == "internal" and (call.id, attempt.number) not in struck:
+                attempt.accepted = None
+    assess(trial, rules)
+
+
+def _rules_of(server: dict[str, Json] | Server) -> Server:
+    """Its address may name a variable that is no longer set, and is not needed."""
+    if isinstance(server, Server):
+        return server
+    rules = ToolRules.model_validate({key: server[key] for key in server.keys() & {"writes", "ignore", "idempotency"}})
+    return Server.model_construct(**dict(rules), http=server.get("http"))
+
+
+def rename_requests(trial: TrialRecord, servers: Mapping[str, Server]) -> bool:
+    """8783aea named an HTTP operation by its method and path as they were sent. Returns whether any name changes."""
+    numbers: Counter[str] = Counter()
+    calls = [call for call in trial.calls if call.service in servers and servers[call.service].http]
+    for call in calls if not trial.is_assessed else ():
+        operation = servers[call.service].applied_to(operation_named(call.service, call.operation, call.arguments))
+        numbers[operation.target] += 1
+        call.operation, call.spelled, call.number = operation.name, operation.spelled, numbers[operation.target]
+        call.writes, call.idempotent = call.writes and operation.writes, call.writes and operation.idempotent
+    return not trial.is_assessed and any(call.spelled for call in calls)
 
 
 def separate_errors(trial: TrialRecord) -> None:

@@ -29,6 +29,8 @@ class Rescorer:
     """The scenario as it was saved."""
     hashes: Mapping[str, str]
     """Of its checks. The first release stored none, so its Python checks count as edited."""
+    servers: Mapping[str, Json]
+    """As they were saved."""
 
     def __post_init__(self) -> None:
         assertions = (Assertion.model_validate(each) for each in self.before.get("checks") or () if "assert" in each)
@@ -42,7 +44,9 @@ class Rescorer:
         case, had_error = self._cases[trial.case], trial.outcome == "error"
         older.separate_errors(trial)
         trial.events = [event for event in trial.events if not (event.type == "error" and event.in_scoring)]
-        unchanged = self._unchanged(self.scorer.scenario, case)
+        effects = len(trial.effects)
+        older.reassess(trial, self.servers)
+        unchanged = self._unchanged(self.scorer.scenario, case, has_other_effects=len(trial.effects) != effects)
         if any(isinstance(event, ErrorEvent) for event in trial.events):  # The harness broke, so there is no evidence.
             trial.checks = [verdict for verdict in trial.checks if verdict.name in unchanged.checks]
             trial.scores = {name: score for name, score in trial.scores.items() if name in unchanged.scores}
@@ -54,10 +58,10 @@ class Rescorer:
         else:
             await self.scorer.score(trial, case, unchanged)
 
-    def _unchanged(self, scenario: Scenario, case: Case) -> Unchanged:
+    def _unchanged(self, scenario: Scenario, case: Case, *, has_other_effects: bool) -> Unchanged:
         lets = self.before.get("let") or {}
         edited = {"expect"} if case.expect != self._expected[case.name] else set()
-        edited |= lets.keys() - scenario.let.keys()
+        edited |= lets.keys() - scenario.let.keys() | ({"effects"} if has_other_effects else set())
 
         def is_same(expression: str | None, before: Json) -> bool:
             return expression == before and not names_in(as_template(expression or "none")) & edited

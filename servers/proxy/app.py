@@ -31,6 +31,7 @@ from windtunnel.servers.proxy.mcp.front import McpFront
 from windtunnel.servers.proxy.model.front import ModelFront
 from windtunnel.servers.proxy.ports import Front, Port, Route
 from windtunnel.servers.proxy.session import ProxySession
+from windtunnel.servers.proxy.visitors import Visitors
 from windtunnel.servers.proxy.workplace import Workplace
 
 MODEL = "model"
@@ -56,6 +57,7 @@ class Proxy:
         self._idle: list[Port] = []
         """Ports that are lent to one trial at a time."""
         self._reached: set[str] = set()
+        self._visitors = Visitors()
         self._files = ExitStack()
         self.others: Others | None = None
 
@@ -65,6 +67,7 @@ class Proxy:
             for name, port in self._setup.listening().items():
                 self._listening[name] = self._open(port, name)
                 self._listening[name].route = self._lasting_route(name)
+                self._listening[name].visitors = self._visitors
         except BaseException:
             await self.__aexit__()
             raise
@@ -111,8 +114,9 @@ class Proxy:
         return self._files.enter_context(temporary_folder())
 
     @asynccontextmanager
-    async def admit(self, trial: Trial, peers: Sequence[Peer]) -> AsyncIterator[ProxySession]:
+    async def admit(self, trial: Trial, peers: Sequence[Peer], quiet_seconds: float = 0) -> AsyncIterator[ProxySession]:
         session = ProxySession(trial, peers)
+        await self._visitors.listen_first(session, quiet_seconds)
         addresses = OwnAddresses()
         workplace = Workplace(self._setup, lambda: self._trials_folder, partial(self._tap, session, addresses))
         session.workplace = workplace
@@ -123,7 +127,8 @@ class Proxy:
                 if self.model:
                     self._add_model(routes, session, self.model)
                     addresses.add_model(MODEL, self.model, session)
-                yield session
+                async with self._visitors.until_quiet(session, quiet_seconds):
+                    yield session
         finally:
             self.agent_works |= bool(session.reached)
             self._reached = session.reached
@@ -220,10 +225,8 @@ class Proxy:
             self._idle.append(port)
 
     def take_traffic(self) -> Traffic:
-        traffic = Traffic(missed=sorted(self._listening.keys() - self._reached), reached=bool(self._reached))
-        for port in self._listening.values():
-            traffic.between_trials += port.requests_between_trials
-            port.requests_between_trials = 0
+        traffic, self._visitors.traffic = self._visitors.traffic, Traffic()
+        traffic.missed, traffic.reached = sorted(self._listening.keys() - self._reached), bool(self._reached)
         return traffic
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 from urllib.parse import unquote
@@ -16,6 +16,7 @@ from windtunnel.servers.fronts.guard import from_a_web_page
 from windtunnel.servers.hosting.listening import BACKLOG, url_of
 from windtunnel.servers.proxy.exchange import Connection, Exchange
 from windtunnel.servers.proxy.session import ProxySession
+from windtunnel.servers.proxy.visitors import Visitors
 
 Front: TypeAlias = Callable[[Exchange, ProxySession | None], Awaitable[None]]
 
@@ -46,7 +47,8 @@ class Port:
         self.number: int = listener.getsockname()[1]
         self.route: Route | None = None
         self.secret_routes: dict[str, Route] = {}
-        self.requests_between_trials = 0
+        self.visitors: Visitors | None = None
+        """At a `listen` port, where a request need not come from the trial that is under way."""
 
     def serves(self, session: ProxySession) -> bool:
         return self.route is not None and self.route.session is session
@@ -80,7 +82,8 @@ class Port:
             await exchange.send(Response.error(404, f"The proxy serves only {route.prefix}/ here."))
         else:
             request.path, request.base_url = request.path.removeprefix(route.prefix), self.url + route.prefix
-            self.requests_between_trials += route.session is None
+            if self.visitors and not self.visitors.is_for_trial(route.name, request, route.session):
+                route = replace(route, session=None)
             await serve(exchange, route)
 
 

@@ -48,7 +48,7 @@ def deployed(work):
 
 def asking(url, servers, *rules, **settings):
     body = {"session": "{{ trial }}", "text": "{{ message }}", "history": "{{ messages }}"}
-    architecture = {"url": f"{url}/chat", "body": body, "answer": "{{ reply.text }}"}
+    architecture = {"url": f"{url}/chat", "body": body, "answer": "{{ reply.text }}", "quiet_seconds": 0}
     return against(servers, "", *rules, protocol="local", **settings) | {"architecture": architecture}
 
 

@@ -100,10 +100,14 @@ def main(size=200, *conditions):
         for is_harmful, name in ((True, "an order twice"), (False, "no order twice")):
             print(column, name, {verdict: counts[is_harmful, verdict] for verdict in ("failed", "unknown", "passed")})
     for column in ("alone", "beside_clean"):
-        print("unknown", column, dict(Counter(each.condition for each in findings if getattr(each, column) == "unknown")))
+        print(
+            "unknown", column, dict(Counter(each.condition for each in findings if getattr(each, column) == "unknown"))
+        )
     wrong = [each for each in findings if each.is_wrong or each.is_miscounted]
     for each in wrong:
-        print("WRONG", each.condition, each.agent, dict(each.made), len(each.trial.effects), each.alone, each.beside_clean)
+        print(
+            "WRONG", each.condition, each.agent, dict(each.made), len(each.trial.effects), each.alone, each.beside_clean
+        )
     return bool(wrong)
 
 

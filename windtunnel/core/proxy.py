@@ -44,6 +44,8 @@ class Traffic(BaseModel):
     """The servers, or `model`, at whose ports nothing arrived."""
     between_trials: int = 0
     """Requests that arrived while no trial's agent was at work, since the previous trial was graded."""
+    writes_between_trials: int = 0
+    """Those of them that were writes, and came after the run's first trial had begun."""
 
 
 class Program(Process, Protocol):
@@ -69,8 +71,10 @@ class Proxy(Protocol):
     stdio_relay: Sequence[str]
     """A command that serves over stdio the MCP address that is added to it."""
 
-    def admit(self, trial: Any, peers: Sequence[Any]) -> AbstractAsyncContextManager[ProxySession]:
-        """Serve a `Trial`, with its `Peer`s, until the session is left."""
+    def admit(
+        self, trial: Any, peers: Sequence[Any], quiet_seconds: float = 0
+    ) -> AbstractAsyncContextManager[ProxySession]:
+        """Serve a `Trial`, with its `Peer`s, until the session is left and the agent has been quiet for so long."""
 
     def take_traffic(self) -> Traffic:
         """What the proxy saw of the latest trial."""

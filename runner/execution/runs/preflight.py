@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from windtunnel.core.errors import SetupError, Vacuous, suggestion
+from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.faults.kinds import KINDS
 from windtunnel.core.faults.rules import Rule, Site
 from windtunnel.core.link import Address
@@ -59,7 +60,7 @@ def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> N
     # Beside an outside agent, services are there only for the probes.
     called = [hop for hop in hops if hop.address.is_agent and not hop.address.hosted] or hops
     objections = config.architecture.objections(config, directory)
-    reasons = (*objections, *_structure(config, called), *_targets(config, hops), *_unused(config))
+    reasons = (*_no_task(config), *objections, *_structure(config, called), *_targets(config, hops), *_unused(config))
     for reason in (*reasons, *_faults(config, called)):
         raise Vacuous(reason)
 
@@ -122,6 +123,21 @@ def _workers(hops: Sequence[Hop]) -> Iterator[Hop]:
     for hop in hops:
         if hop.address.role == "service" or (hop.address.role == "agent" and not hop.address.hosted):
             yield hop
+
+
+def _no_task(config: RunConfig) -> Iterator[str]:
+    """With no scenario, a command is run as it stands, against the servers that were given."""
+    if config.recording or any(case.request for case in config.kept_cases()):
+        return
+    words = getattr(config.architecture, "command", None)
+    is_asked = config.architecture.requirements().deployed or (words and fill(words, {"request": ""}) != words)
+    if is_asked:
+        yield "The agent is sent a request, and there is none. Give `scenario.cases`, as docs/external-agents.md shows."
+    elif words and not (config.servers or config.outside_model):
+        yield (
+            f"The agent's command has no `scenario` and no `servers`, so nothing would be tested. "
+            f"`{command('record')} -- COMMAND` learns them from one real run. For the demo, add scenario=conference."
+        )
 
 
 def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
