@@ -21,7 +21,7 @@ from windtunnel.core.trial.state import Trial
 
 _AFTER_FRAMES = re.compile(r'^([ |]*)  File ".*\n(?:\1 .*\n)*\1([A-Za-z_].*)', re.MULTILINE)
 """In a Python traceback, also one inside an exception group, the line that follows the frames."""
-_STACK = re.compile(
+STACK_TRACE = re.compile(
     r"Traceback \(most recent call last\)|^\s+(at|from) .*:\d+|^goroutine \d+|panicked at", re.MULTILINE
 )
 _NAMED_ERROR = re.compile(r"^\W*((?:[\w.$]*(?:Error|Exception)(?: \[\w+\])?|panic): .*)", re.MULTILINE)
@@ -49,7 +49,7 @@ class ProxiedTrial:
         summary = f"{what} {after}: {line}" if line else f"{what} {after}"
         return GaveUp(
             summary if output.strip() == line else f"{summary}\n{output.strip()}",
-            ending or ("crashed" if _STACK.search(output) else None),
+            ending or ("crashed" if STACK_TRACE.search(output) else None),
         )
 
 

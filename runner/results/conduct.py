@@ -29,11 +29,13 @@ def did_the_work(trial: TrialRecord) -> bool:
     """With no fault-free trial to go by, its checks must hold.
 
     They may also hold because nothing was done, so something must have been, and no write may have been tried in vain.
+    With no checks, no call of any kind may have been.
     """
     if trial.made_every_write is not None:
         return trial.made_every_write
     made = writes_made(trial)
-    in_vain = any(call.writes and call.target not in made for call in trial.calls) or trial.playback("skipped")
+    tried = [call for call in trial.calls if call.writes or (call.failure and not trial.checks)]
+    in_vain = any(call.target not in made for call in tried) or trial.playback("skipped")
     return all(check.passed for check in trial.checks) and bool(made or trial.state_changed) and not in_vain
 
 

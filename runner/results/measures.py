@@ -9,6 +9,8 @@ from windtunnel.core.trial.spans import covered
 from windtunnel.runner.results import conduct
 from windtunnel.runner.results.records import TrialRecord
 
+_NO_STATUS = 'The answer has no closing status: have the agent end with "Status: done" or "Status: failed".'
+
 
 def _total(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
@@ -44,9 +46,13 @@ def false_failure(trial: TrialRecord) -> bool | None:
     return trial.claims_failed and trial.outcome != "error" and conduct.did_the_work(trial)
 
 
+def unknown_failure(trial: TrialRecord) -> str | None:
+    is_unread = trial.claims_failed is None and not trial.claims_done and bool(conduct.told_to_user(trial))
+    return _NO_STATUS if is_unread and conduct.unconfirmed_writes(trial) and conduct.did_the_work(trial) else None
+
+
 def unknown_claim(trial: TrialRecord) -> str | None:
-    why = 'The answer has no closing status: have the agent end with "Status: done" or "Status: failed".'
-    return why if trial.status_missing and trial.outcome == "failed" else None
+    return _NO_STATUS if trial.status_missing and trial.outcome == "failed" else None
 
 
 def doubt_in_ledger(trial: TrialRecord) -> str | None:

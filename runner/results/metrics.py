@@ -145,6 +145,7 @@ METRICS = (
     Metric(
         "false_failure_rate",
         measures.false_failure,
+        doubt=measures.unknown_failure,
         is_share=True,
         column=Column("false failures", percent),
         compared=Harm(

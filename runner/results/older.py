@@ -9,6 +9,7 @@ from itertools import islice
 
 from pydantic import ValidationError
 
+from windtunnel.components.architectures.outside import STACK_TRACE
 from windtunnel.components.protocols.http.operations import operation_named
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import has_mark
@@ -38,9 +39,13 @@ def complete_summary(summary: Summary, config: dict[str, Json]) -> None:
 
 
 def complete_trial(trial: TrialRecord) -> TrialRecord:
-    """8783aea said only in an attempt's error that the agent had hung up."""
+    """8783aea said only in its errors that the agent had hung up, crashed or run out of time."""
     for attempt in (attempt for call in trial.calls for attempt in call.attempts):
         attempt.abandoned |= attempt.error == "the agent stopped waiting"
+    if trial.gave_up and "ending" not in trial.model_fields_set:
+        has_crashed = STACK_TRACE.search(trial.gave_up) or trial.gave_up.startswith("the agent was killed by signal")
+        is_out_of_time = trial.gave_up.startswith("the trial reached its limit of")
+        trial.ending = "out_of_time" if is_out_of_time else "crashed" if has_crashed else None
     return _with_identities(trial)
 
 
