@@ -7,8 +7,10 @@ from itertools import pairwise
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import MASK, Secrets
+from windtunnel.core.secrets.fields import secret_fields
 from windtunnel.core.secrets.matching import MIN_LENGTH
 from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary, is_secret, looks_random
+from windtunnel.core.secrets.shapes import shaped_fields
 from windtunnel.core.settings.server import Server
 from windtunnel.runner.config.document import KeyPath, leaves, map_text
 from windtunnel.runner.config.model import RunConfig
@@ -55,6 +57,7 @@ def _secrets_in(path: KeyPath, text: str, before: Json) -> Iterator[tuple[str, b
         secret = match["password"] or match["value"] or match["token"]
         if hint >= Hint.VAGUE or (hint == Hint.WEAK and looks_random(secret)):
             yield secret, hint >= Hint.SURE
+    yield from ((field.value, True) for field in shaped_fields(text))
 
 
 def masked(words: Sequence[str]) -> Iterator[str]:
@@ -118,6 +121,15 @@ def _in_environment() -> dict[str, str]:
     }
 
 
+def _in_urls() -> Iterator[str]:
+    """The password in a variable such as DATABASE_URL, and the end of a webhook's address."""
+    for name, value in _variables().items():
+        if "://" in value:
+            yield from (field.value for field in secret_fields(value) if not is_ordinary(field.value))
+            if "WEBHOOK" in name.upper() and looks_random(end := value.rstrip("/").rpartition("/")[2]):
+                yield end
+
+
 def _in_config(data: Json) -> Iterator[str]:
     named = {value for name, value in _variables().items() if hint_in(name) >= Hint.SURE and name != "PWD"}
     before = None
@@ -141,4 +153,4 @@ class Scrubber(Secrets):
         parts = [config.model_dump(exclude={"scenario": {"cases"}}, serialize_as_any=True) for config in configs]
         parts.append({"servers": [server.model_dump() for server in servers]})
         in_configs = (each for part in parts for each in _in_config(part))
-        super().__init__([*_in_environment().values(), *in_configs], learns=learns)
+        super().__init__([*_in_environment().values(), *_in_urls(), *in_configs], learns=learns)

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, Literal, TypeAlias, TypeVar, get_origin
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from pydantic_core import to_json
 from windtunnel.core.secrets.fields import secret_fields
 from windtunnel.core.secrets.matching import Matcher, Span
 from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary
+from windtunnel.core.secrets.shapes import shaped_fields
 
 MASK = "[secret]"
 LEARNED = Matcher()
@@ -37,8 +39,9 @@ def has_mark(text: str) -> bool:
     return bool(_MARK.search(text))
 
 
-def learn(text: str, into: Matcher = LEARNED) -> None:
-    for field in secret_fields(text):
+def learn(text: str, into: Matcher = LEARNED, *, by_shape: bool = True) -> None:
+    """Loading the shapes takes a moment, so they are left out while a call is being timed."""
+    for field in chain(secret_fields(text), shaped_fields(text) if by_shape else ()):
         into.add(field.value, field.spelled)
 
 
@@ -114,7 +117,7 @@ class Secrets:
 
     def hide(self, text: str) -> str:
         """Blank a text so that `reveal` can restore it. Each secret is encrypted, and the key is never stored."""
-        self._learn(text)
+        self._learn(text, by_shape=False)
         sealed = [found.span() for found in _SEALED.finditer(text)]
         spans = (span for span in self.spans(text) if not any(start <= span.start < end for start, end in sealed))
         return replaced(text, spans, lambda span: self._seal(text[span.start : span.end]))
@@ -144,9 +147,9 @@ class Secrets:
     def _matchers(self) -> list[Matcher]:
         return [self._known, LEARNED] if self._learns else [self._known]
 
-    def _learn(self, text: str) -> None:
+    def _learn(self, text: str, *, by_shape: bool = True) -> None:
         if self._learns:
-            learn(text)
+            learn(text, by_shape=by_shape)
 
 
 def apart(spans: Iterable[Span]) -> Iterator[Span]:

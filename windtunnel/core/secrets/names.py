@@ -26,17 +26,25 @@ _HINTS = {
 _NO_SECRET = re.compile(
     r"idempoten|dedup|public key|websocket key|^client (request )?token$"
     r"|\b(page|next|prev|previous|continuation|continue|pagination|paging|cursor|sync|delta|resume|progress) ?token"
-    r"|\bnext \w+ token|(?<!access key) id$"
+    r"|\bnext \w+ token|cursor$|(?<!access key) id$"
     r"| (url|uri|endpoint|host|file|path|dir|env|name|type|method|count|limit|usage|length|at|arn|version)$"
 )
 
 
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def is_no_secret(name: str) -> bool:
+    """`ClientToken` is AWS's idempotency key, while `client_token` is Vault's credential."""
+    return bool(_NO_SECRET.search(_words(name))) and name.lower() != "client_token"
+
+
 @lru_cache(maxsize=4096)
 def hint_in(name: str) -> Hint:
-    words = " ".join(_WORD.findall(name)).lower()
-    # `ClientToken` is AWS's idempotency key, while `client_token` is Vault's credential.
-    if _NO_SECRET.search(words) and name.lower() != "client_token":
+    if is_no_secret(name):
         return Hint.NONE
+    words = _words(name)
     for hint, pattern in _HINTS.items():
         if re.search(f"({pattern})$", words):
             return hint

@@ -18,7 +18,7 @@ MAX_SEARCHED_BYTES = 2**22
 
 Part: TypeAlias = Literal["header", "cookie", "query", "path", "body"]
 
-_PARAMETER = re.compile(r'([\w-]+)="?([^",\s]+)')
+_PARAMETER = re.compile(r'(?:^|[ ,])([A-Za-z_-]{1,30})="?([^",\s=][^",\s]*)')
 _GRANT = re.compile(r"(?:^|&)(code|device_code|assertion)=([^&]+)")
 _PLAIN_HEADERS = frozenset(
     {"accept", "accept-encoding", "connection", "content-length", "content-type", "date", "host", "user-agent"}
@@ -53,7 +53,11 @@ def in_reply(headers: Headers, body: bytes) -> Iterator[Credential]:
 
 
 def _in_text(part: Part, text: str) -> Iterator[Credential]:
-    return (Credential(part, field.name, field.value, field.spelled) for field in secret_fields(text))
+    for field in secret_fields(text):
+        if field.name.lower() == "x-amz-credential":
+            yield Credential(part, field.name, field.value.partition("/")[0], is_signed=True)
+        else:
+            yield Credential(part, field.name, field.value, field.spelled, field.name.lower().endswith("signature"))
 
 
 def _in_headers(headers: Headers) -> Iterator[Credential]:
@@ -68,7 +72,7 @@ def _in_header(name: str, value: str) -> Iterator[Credential]:
             cookie, _, content = (each.strip(' "') for each in pair.partition("="))
             if looks_random(content) or is_secret(cookie, content):
                 yield Credential("cookie", cookie, content)
-    elif name.endswith("authorization"):
+    elif name.endswith(("authorization", "auth")):
         yield from _in_authorization(name, value)
     elif name.endswith("signature"):
         yield Credential("header", name, value, is_signed=True)
@@ -86,11 +90,12 @@ def _in_authorization(name: str, value: str) -> Iterator[Credential]:
             yield Credential("header", name, token)
             if looks_random(pair[0]) and len(pair[1]) <= 1:
                 yield Credential("header", name, pair[0])
-    elif "," in token and (parameters := _PARAMETER.findall(token)):  # SigV4, OAuth 1, Digest
-        for parameter, content in parameters:
-            if parameter.lower().endswith(("signature", "response")) or hint_in(parameter) > Hint.NONE:
+    elif parameters := dict(_PARAMETER.findall(token)):  # SigV4, OAuth 1, Digest, or `Token token=...`
+        signatures = [each for each in parameters if each.lower().endswith(("signature", "response"))]
+        for parameter, content in parameters.items():
+            if parameter in signatures or hint_in(parameter) > Hint.NONE:
                 content = content.partition("/")[0] if parameter == "Credential" else content
-                yield Credential("header", name, content, is_signed=True)
+                yield Credential("header", name, content, is_signed=bool(signatures))
     elif is_secret(name, token):
         yield Credential("header", name, token)
 

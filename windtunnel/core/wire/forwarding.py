@@ -69,7 +69,7 @@ async def forward_message(flow: Flow, send: Callable[[], Awaitable[Json]], *, is
         await _enact_on_request(flow, None, is_call=True)
         flow.codec.read(reply := await send())
         if is_on_stream:
-            learn(as_text(reply))
+            learn(as_text(reply), by_shape=False)
         failure = flow.read_outcome()
         if isinstance(fault := flow.injection.reply, Cut):
             flow.count()

@@ -16,6 +16,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.blanking import MASK, NO_SECRETS, Secrets, apart, learn, replaced
 from windtunnel.core.secrets.matching import Span
 from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary
+from windtunnel.core.secrets.shapes import shaped_fields
 from windtunnel.core.wire.credentials import Credential, Part, in_reply, in_request, user_and_password
 from windtunnel.core.wire.messages import Headers, Request, without
 
@@ -55,7 +56,23 @@ class Placeholders(Secrets):
     def learn(self, origin: str, request: Request, headers: Headers | None = None, body: bytes = b"") -> None:
         """The headers and the body are the reply's."""
         self._note(origin, in_request(request), is_reply=False)
+        self._note(origin, self._under_any_name(origin, request), is_reply=False)
         self._note(origin, in_reply(headers or CIMultiDict(), body), is_reply=True)
+        shaped = shaped_fields(body.decode(errors="replace"))
+        self._note(origin, (Credential("body", each.name, each.value) for each in shaped), is_reply=True)
+
+    def _under_any_name(self, origin: str, request: Request) -> Iterator[Credential]:
+        """Those that we know already or can tell by their shape, such as a bot's token in a path."""
+        path, _, query = request.path.partition("?")
+        texts: list[tuple[Part, str, str]] = [("path", "", origin + path), ("query", "", query)]
+        texts += [("header", name.lower(), value) for name, value in request.headers.items()]
+        texts.append(("body", "", (request.content or b"").decode(errors="replace")))
+        named = {each.value for each in in_request(request)}
+        for part, name, text in texts:
+            learn(text, self._known)
+            for span in apart(self.spans(text)):
+                if not (span.secret in named or is_ordinary(span.secret)):
+                    yield Credential(part, name, span.secret)
 
     def _note(self, origin: str, credentials: Iterable[Credential], *, is_reply: bool) -> None:
         for each in credentials:
