@@ -37,6 +37,8 @@ class Fleet(Placement):
             stack.callback(self.release)
             self.ledger = Ledger(self._ledger_file, self._secrets, create=not self._run)
             stack.callback(self.ledger.close)
+            if not self._run:
+                stack.callback(self.ledger.hide_learned)
             listening = {name: each for name, each in self._servers.items() if each.command and each.location}
             self._web_servers = [WebServer(name, each) for name, each in listening.items()]
             stack.push_async_callback(self._stop_web_servers)  # after those that call them have gone

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from windtunnel.core.base import Json
-from windtunnel.core.blanking import NO_SECRETS, Secrets
+from windtunnel.core.blanking import LEARNED, NO_SECRETS, Secrets
 from windtunnel.core.events import EVENTS, EffectEvent, Event
 from windtunnel.core.patience import Span
 
@@ -41,6 +41,7 @@ class Ledger:
         self._hide, self._reveal = secrets.hide, secrets.reveal
         self._db = sqlite3.connect(path, timeout=30)
         self._db.execute("PRAGMA synchronous = OFF")  # It must outlive a process, not a power cut.
+        self._db.execute("PRAGMA secure_delete = ON")  # A deleted row may hold a secret that was learned later.
         if create:
             self._db.executescript(_SCHEMA)
 
@@ -150,6 +151,15 @@ class Ledger:
             with self._db:
                 for table, mark in zip(tables, marks, strict=True):
                     self._db.execute(f"DELETE FROM {table} WHERE rowid <= ?", mark)
+
+    def hide_learned(self) -> None:
+        """A service's process does not know the credentials that only the run's own has seen on the wire."""
+        if not LEARNED:
+            return
+        self._db.create_function("hidden", 1, self._hide)
+        with self._db:
+            for table, text in (("events", "events"), ("replies", "reply"), ("begun", "effect")):
+                self._db.execute(f"UPDATE {table} SET {text} = hidden({text}) WHERE {text} != hidden({text})")
 
     def close(self) -> None:
         self._db.close()
