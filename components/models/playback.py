@@ -12,6 +12,8 @@ from windtunnel.core.events import CallEvent, Event
 from windtunnel.core.faults.blame import unstruck_calls
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
+from windtunnel.core.refilling import refilled
+from windtunnel.core.text import as_text
 
 
 def playback_address(events: Sequence[Event], token: str, timeout: float) -> Address:
@@ -40,7 +42,7 @@ class _Playback(Link):
         call = next((each for each in turns if each.attempts[-1].number >= envelope.attempt), turns[-1])
         if call.failure and call.result is None:
             raise Failure(call.failure, str(call.error))
-        return json.loads(json.dumps(call.result).replace(self.token, envelope.trial))
+        return json.loads(refilled(json.dumps(call.result).replace(self.token, envelope.trial), as_text(arguments)))
 
     async def close(self) -> None:
         pass

@@ -8,6 +8,7 @@ from windtunnel.core.errors import SetupError, suggestion
 from windtunnel.core.faults.pinned import as_fired
 from windtunnel.core.faults.rules import Faults
 from windtunnel.core.processes.supervisor import temporary_folder
+from windtunnel.core.refilling import relearn
 from windtunnel.core.text import printable
 from windtunnel.core.usercode import userfile
 from windtunnel.runner.cli.timeline import show_timeline
@@ -65,6 +66,7 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
     faults = next((place.faults() for place in places), as_fired(recorded.faults) if fault_map else config.faults)
     silence = patience(clean) if clean and config.architecture.requirements().proxy else None
     [case] = [case for case in config.scenario.cases if case.name == recorded.case]
+    relearn(recorded.request, case.request)
     if config.scenario.user:  # Its recorded messages are sent in its place.
         case = case.model_copy(update={"turns": recorded_turns(config, recorded)})
         config = config.model_copy(update={"scenario": config.scenario.model_copy(update={"user": None})})

@@ -4,7 +4,7 @@ import re
 from contextlib import ExitStack
 from typing import BinaryIO, Self
 
-from windtunnel.core.blanking import MASK, Secrets
+from windtunnel.core.blanking import Secrets, has_mark
 from windtunnel.core.events import CallEvent, EffectEvent
 from windtunnel.core.text import as_text, clip
 from windtunnel.runner.results.folder import RunFolder
@@ -84,4 +84,4 @@ def as_stored(trial: TrialRecord, scrub: Secrets) -> tuple[TrialRecord, str]:
 
 def is_altered(text: str) -> bool:
     """Whether `as_stored` clipped this text or blanked a part of it."""
-    return MASK in text or bool(_CLIPPED.fullmatch(text, CLIPPED_CHARS))
+    return has_mark(text) or bool(_CLIPPED.fullmatch(text, CLIPPED_CHARS))

@@ -25,7 +25,7 @@ T = TypeVar("T")
 Marker: TypeAlias = Callable[[str, str], str]
 """Given the name of a field and a secret in it, the text to put there."""
 
-_MARK = re.compile(r"\[secret( \d+)?\]")
+MARK = re.compile(r"\[secret(?: \d+)?\]")
 _SEALED = re.compile(r"\[secret (gAAAA[\w=-]+)\]")
 _OWN_IDS = frozenset({"id", "request_id", "parent", "identity"})
 _NAMES = frozenset(
@@ -36,7 +36,7 @@ _NAMES = frozenset(
 
 
 def has_mark(text: str) -> bool:
-    return bool(_MARK.search(text))
+    return bool(MARK.search(text))
 
 
 def learn(text: str, into: Matcher = LEARNED, *, by_shape: bool = True) -> None:
