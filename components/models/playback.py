@@ -1,8 +1,9 @@
 """A language model played back from a trial's record, so that a replay needs no key and gets the same replies."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from windtunnel.components.protocols import LOCAL
@@ -12,7 +13,7 @@ from windtunnel.core.events import CallEvent, Event
 from windtunnel.core.faults.blame import unstruck_calls
 from windtunnel.core.link import Address, Envelope, Link
 from windtunnel.core.operation import Operation
-from windtunnel.core.refilling import refilled
+from windtunnel.core.refilling import Refill
 from windtunnel.core.text import as_text
 
 
@@ -30,6 +31,7 @@ class _Playback(Link):
     token: str
     """The recorded trial's. Where a reply repeats it, the replay's own takes its place."""
     version: str = "recorded"
+    refills: dict[str, Refill] = field(default_factory=lambda: defaultdict(Refill))
 
     async def open(self) -> Mapping[str, Operation]:
         return {}
@@ -42,7 +44,8 @@ class _Playback(Link):
         call = next((each for each in turns if each.attempts[-1].number >= envelope.attempt), turns[-1])
         if call.failure and call.result is None:
             raise Failure(call.failure, str(call.error))
-        return json.loads(refilled(json.dumps(call.result).replace(self.token, envelope.trial), as_text(arguments)))
+        reply = json.dumps(call.result).replace(self.token, envelope.trial)
+        return json.loads(self.refills[envelope.trial](reply, as_text(arguments)))
 
     async def close(self) -> None:
         pass

@@ -21,7 +21,7 @@ class Shop(BaseHTTPRequestHandler):
             headers = {"set-cookie": f"sid={key['set_cookie']}; HttpOnly", "x-auth-token": key["reply_header"]}
             headers["link"] = f"<https://files.test/a?X-Amz-Signature={key['signed_link']}>"
             body = json.dumps({"access_token": key["reply"], "text": json.dumps({"api_key": key["nested_reply"]})})
-        elif self.path == "/xml":
+        elif self.path.startswith("/xml"):
             body = f"<Result><SecretAccessKey>{key['xml_reply']}</SecretAccessKey></Result>"
         elif self.path == "/events":
             headers = {"content-type": "text/event-stream"}

@@ -109,6 +109,7 @@ def test_no_output_holds_a_secret_wherever_it_came_from(run, windtunnel, write, 
     assert [name for name, each in key.items() if any(trace.encode() in stored for trace in traces_of(each))] == []
 
 
+@pytest.mark.slow
 def test_blanking_changes_no_verdict_on_rescore_or_replay(run, windtunnel, write):
     def model(conversation):
         results = [each["content"] for each in conversation.body["messages"] if each["role"] == "tool"]
@@ -120,7 +121,7 @@ def test_blanking_changes_no_verdict_on_rescore_or_replay(run, windtunnel, write
         return "Done"
 
     checks = [
-        {"name": "let in", "assert": "effects | map(attribute='result') | list == [true, true]"},
+        {"name": "let in", "assert": "effects | map(attribute='result.result') | list == [true, true]"},
         {"name": "two", "assert": "effects[0].arguments != effects[1].arguments"},
     ]
     cases = [{"name": "a", "request": "Log in with Hunter2-old, please."}]
