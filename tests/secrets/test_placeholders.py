@@ -1,6 +1,6 @@
 import base64
 import json
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import parse_qs, quote, urlencode
 
 from multidict import CIMultiDict
 
@@ -49,6 +49,24 @@ def test_the_real_value_is_put_back_as_each_place_spells_it():
     found.learn(ORIGIN, real)
     assert found.blank(real.headers["authorization"]) == basic("app:placeholder0008")
     assert masked_placeholders(found.blank(real.body.decode())) == masked_placeholders(sent.body.decode())
+
+
+def test_a_secret_has_one_placeholder_whether_or_not_basic_authentication_encodes_it():
+    found = Placeholders()
+    found.learn(ORIGIN, request(authorization=basic(f"app:{quote(SECRET)}")))
+    found.learn(ORIGIN, request(body=urlencode({"client_secret": SECRET})))
+    assert found.blank([SECRET, basic(f"app:{quote(SECRET)}")]) == ["placeholder0001", basic("app:placeholder0001")]
+
+
+def test_a_key_that_signs_gets_a_placeholder_though_it_is_never_sent():
+    found, key_id = Placeholders(), "AKIA" + "Q3EGUW5ZT7KDV2NH"
+    signed = f"AWS4-HMAC-SHA256 Credential={key_id}/20260101/x/s3/aws4_request, SignedHeaders=host, Signature=9f8e7d6c"
+    found.learn(ORIGIN, request(authorization=signed))
+    assert [place.is_signed for place in found.places()] == [True, True]
+    assert found.variables({"AWS_ACCESS_KEY_ID": key_id, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_REGION": "x"}) == {
+        "AWS_ACCESS_KEY_ID": "placeholder0001",
+        "AWS_SECRET_ACCESS_KEY": "placeholder0003",
+    }
 
 
 def test_a_weak_password_does_not_take_ordinary_words_with_it():

@@ -108,6 +108,8 @@ def _field(text: str, found: re.Match[str]) -> Field | None:
             return None
     if scheme := _SCHEME.match(value):
         value, spelled, start = value[scheme.end() :], spelled[scheme.end() :], start + scheme.end()
+    if "/aws4_request" in value:  # The date and the region follow the key's id.
+        value = spelled = value.partition("/")[0]
     is_sentence = " " in value.strip() and hint_in(name) != Hint.PASSWORD and not value.startswith("-----BEGIN")
     return Field(name, value, spelled, start) if is_secret(name, value) and not is_sentence else None
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterable, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypeAlias
+from urllib.parse import unquote
 
 from windtunnel.core.blanking import LEARNED
 from windtunnel.core.errors import Failure
@@ -54,10 +55,8 @@ def in_reply(headers: Headers, body: bytes) -> Iterator[Credential]:
 
 def _in_text(part: Part, text: str) -> Iterator[Credential]:
     for field in secret_fields(text):
-        if field.name.lower() == "x-amz-credential":
-            yield Credential(part, field.name, field.value.partition("/")[0], is_signed=True)
-        else:
-            yield Credential(part, field.name, field.value, field.spelled, field.name.lower().endswith("signature"))
+        is_signed = field.name.lower().endswith(("signature", "x-amz-credential"))
+        yield Credential(part, field.name, field.value, field.spelled, is_signed)
 
 
 def _in_headers(headers: Headers) -> Iterator[Credential]:
@@ -86,7 +85,7 @@ def _in_authorization(name: str, value: str) -> Iterator[Credential]:
     scheme, _, token = value.partition(" ") if " " in value else ("", "", value)
     if scheme.lower() == "basic" and (pair := user_and_password(token)):
         if not is_stand_in(secret := pair[1] or pair[0]):  # Stripe and others take the key as the user.
-            yield Credential("header", name, secret)
+            yield Credential("header", name, unquote(secret), secret)  # OAuth has clients percent-encode it.
             yield Credential("header", name, token)
             if looks_random(pair[0]) and len(pair[1]) <= 1:
                 yield Credential("header", name, pair[0])

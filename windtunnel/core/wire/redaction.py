@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import TypeVar
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from multidict import CIMultiDict
 
@@ -84,8 +84,8 @@ class Placeholders(Secrets):
 
     def _placeholder(self, secret: str) -> str:
         if secret not in self._of:
-            pair = user_and_password(secret)
-            if pair and not self._of.keys().isdisjoint(pair):
+            pair = [unquote(each) for each in user_and_password(secret) or ()]
+            if not self._of.keys().isdisjoint(pair):
                 self._of[secret] = _basic(*(self._of.get(each, each) for each in pair))
             else:
                 self._last += 1
