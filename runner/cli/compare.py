@@ -7,16 +7,17 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.text import printable
 from windtunnel.runner.comparison import Comparison, compare
 from windtunnel.runner.comparison.comparison import distinct_runs
-from windtunnel.runner.comparison.regression import match, regressions, unproven
+from windtunnel.runner.comparison.regression import Ruling, judge
 from windtunnel.runner.report import write_sweep_report
 from windtunnel.runner.results.folder import new_folder, open_folder
 from windtunnel.runner.results.metrics import HARMS
-from windtunnel.runner.results.wording import counted, p_value, percent, signed
+from windtunnel.runner.results.wording import p_value, percent, signed
 from windtunnel.runner.study_results import Exit, Results
 from windtunnel.runner.terminal import new_table, say, show_table
 
 MOST_CONTRASTS = 24
 """Beyond this many, a table in the terminal buries the findings. The report has them all."""
+_STYLES = {Exit.GATE_FAILED: "bold red", Exit.INCOMPLETE: "red", Exit.DONE: "green"}
 
 
 def main(folders: list[Path], fail_on_regression: bool) -> Results:
@@ -24,40 +25,36 @@ def main(folders: list[Path], fail_on_regression: bool) -> Results:
     if fail_on_regression:
         if len(given) != 2:
             raise SetupError("--fail-on-regression takes two folders: the baseline, then the candidate.")
-        runs, comparison = match(*given)
+        runs, comparison, ruling = judge(*given)
     else:
         runs = distinct_runs(run for each in given for run in each)
-        comparison = compare(runs)
+        comparison, ruling = compare(runs), None
+    findings, verdict = comparison.findings, ruling.sentences() if ruling else []
+    comparison.findings = [*verdict, *findings]
     folder = new_folder("comparisons")
     try:
         write_sweep_report(folder, runs, comparison)
     except OSError as error:
         raise SetupError(f"Can't write the report in {folder}: {error.strerror}.") from None
 
+    status = _status(ruling) if ruling else Exit.DONE
+    if verdict:
+        _paragraph(verdict, _STYLES[status])
     _show_arms(comparison)
     if 0 < len(comparison.contrasts) <= MOST_CONTRASTS:
         _show_contrasts(comparison)
     _paragraph(comparison.caveats, "dim")
-    _paragraph(f"- {finding}" for finding in comparison.findings)
+    _paragraph(f"- {finding}" for finding in findings)
     results = Results(folder, runs, comparison)
-    results.verdict, results.problems = _gate(comparison) if fail_on_regression else (Exit.DONE, [])
+    results.verdict, results.problems = status, ruling.problems() if ruling else []
     say(f"Report: {folder / 'report.html'}")
     return results
 
 
-def _gate(comparison: Comparison) -> tuple[Exit, list[str]]:
-    """The exit status, and the reasons for it."""
-    if found := [f"Regression: {sentence}" for sentence in regressions(comparison)]:
-        _paragraph(found, "bold red")
-        return Exit.GATE_FAILED, found
-    if doubts := unproven(comparison):
-        _paragraph(doubts, "yellow")
-    if errors := sum(arm.errors for arm in comparison.arms):
-        reasons = [f"No verdict: {counted(errors, 'trial')} ended in error, which could hide a regression."]
-        _paragraph(reasons, "red")
-        return Exit.INCOMPLETE, reasons
-    _paragraph(["No regression found."], "green")
-    return Exit.DONE, []
+def _status(ruling: Ruling) -> Exit:
+    if ruling.regressions:
+        return Exit.GATE_FAILED
+    return Exit.INCOMPLETE if ruling.unjudged else Exit.DONE
 
 
 def _paragraph(sentences: Iterable[str], style: str | None = None) -> None:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import fmean
 from typing import Self
 
@@ -17,7 +18,7 @@ from windtunnel.runner.results.caveats import timing_doubts
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.metrics import COSTS, HARMS
-from windtunnel.runner.results.records import Caveat, Conditions, Status
+from windtunnel.runner.results.records import Caveat, Conditions, Status, TrialRecord
 from windtunnel.runner.results.series import Rate, Series
 from windtunnel.runner.results.story import gave_up_with_work_done
 from windtunnel.runner.results.tally import Tally
@@ -48,6 +49,12 @@ class HarmDone(BaseModel):
     """The trials of which it is known whether they did this harm."""
     operations: dict[str, int] = {}
     """Those trials by operation."""
+    acted_once: bool = False
+    """In each of them, the server's replies or a read of it show one effect, although it accepted two writes."""
+
+    @property
+    def share(self) -> float:
+        return self.trials / self.of if self.of else 0
 
 
 class Score(BaseModel):
@@ -101,6 +108,9 @@ class Arm(BaseModel):
         """In how many trials. None if that was not measured."""
         return self.harms[metric].trials if metric in self.harms else None
 
+    def did_harm(self, metric: str) -> bool:
+        return bool(self.harmed(metric)) and not self.harms[metric].acted_once
+
     @property
     def judged_rate(self) -> float:
         """The share that passed, of the trials that did not end in error."""
@@ -108,11 +118,21 @@ class Arm(BaseModel):
 
     def harm_shares(self) -> list[float]:
         """The gravest first."""
-        return [done.trials / done.of if (done := self.harms.get(metric.name)) else 0 for metric in HARMS]
+        return [done.share if (done := self.harms.get(metric.name)) else 0 for metric in HARMS]
 
     def standing(self) -> tuple[float, list[float], list[float]]:
-        """Least for the arm that passed most, then did least harm, then cost least."""
-        return -self.judged_rate, self.harm_shares(), [self.means.get(cost.key, 0) for cost in COSTS.values()]
+        """Least for the arm that passed most, then did least harm, then cost least.
+
+        Time is left out, since it differs between equal runs, and would break their tie by chance.
+        """
+        costs = [
+            self.means.get(cost.key, 0) for metric, cost in COSTS.items() if metric.draw is not measures.latency_ms
+        ]
+        return -self.judged_rate, self.harm_shares(), costs
+
+    def is_safer_than(self, other: Self) -> bool:
+        """It passes at least as often, and does less of the gravest harm in which the two differ."""
+        return self.judged_rate >= other.judged_rate and self.harm_shares() < other.harm_shares()
 
     @model_serializer(mode="wrap")
     def _with_released_keys(self, dump: SerializerFunctionWrapHandler) -> Json:
@@ -140,14 +160,16 @@ class Sample:
         return {trial: index for index, trial in enumerate(self.tally.trials()) if not errors[index]}
 
     @classmethod
-    def of(cls, run: RunFolder, settings: Settings) -> Self:
+    def of(cls, run: RunFolder, settings: Settings, trials: Iterable[TrialRecord] | None = None) -> Self:
+        """`trials` stand in for those that the run stored."""
         summary, config, tally = run.summary(), config_of(run), Tally()
         failed_checks: Counter[str] = Counter()
         spent: dict[str, float] = defaultdict(float)
         scores: dict[str, dict[int, float]] = defaultdict(dict)
-        work_done = 0
-        for index, trial in enumerate(run.trials()):
+        work_done, done_once = 0, []
+        for index, trial in enumerate(run.trials() if trials is None else trials):
             tally.add(trial)
+            done_once.append(trial.seems_done_once())
             work_done += gave_up_with_work_done(trial)
             if not trial.overloaded:
                 failed_checks.update({check.name for check in trial.checks if not check.passed})
@@ -179,7 +201,7 @@ class Sample:
             endings = _endings(sample, summary.conditions)
             arm.deterministic, arm.certain = endings.are_copies(), endings.is_certain()
             _add_success(arm, tally, summary.conditions)
-            _add_harms_and_costs(arm, tally, summary.conditions)
+            _add_harms_and_costs(arm, tally, summary.conditions, done_once)
             arm.latency = _latency(tally, summary.conditions, spent)
         return sample
 
@@ -214,13 +236,14 @@ def _add_success(arm: Arm, tally: Tally, conditions: Conditions) -> None:
     arm.success_by_faults = {met: by_faults[met].rate() for met in sorted(by_faults)}
 
 
-def _add_harms_and_costs(arm: Arm, tally: Tally, conditions: Conditions) -> None:
+def _add_harms_and_costs(arm: Arm, tally: Tally, conditions: Conditions, done_once: Sequence[bool]) -> None:
     for metric in HARMS:
         if metric.summed(series := tally.series(metric.draw, conditions)) is not None:
             operations = Counter(name for value in series.values if isinstance(value, list) for name in value)
-            arm.harms[metric.name] = HarmDone(
-                trials=series.count(), of=len(series.known()), operations=dict(operations.most_common())
-            )
+            done = HarmDone(trials=series.count(), of=len(series.known()), operations=dict(operations.most_common()))
+            if done.trials and metric.draw is TrialRecord.accepted_twice:
+                done.acted_once = all(compress(done_once, series.values))
+            arm.harms[metric.name] = done
     for metric, cost in reversed(COSTS.items()):
         if (mean := tally.series(metric.draw, conditions).mean_of_all()) is not None:
             arm.means[cost.key] = mean

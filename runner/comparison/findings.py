@@ -1,7 +1,7 @@
 """A comparison in a few sentences, the most telling first. One arm beats another only by the corrected test."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -16,7 +16,12 @@ from windtunnel.runner.comparison.groups import (
     success_of,
     with_context,
 )
-from windtunnel.runner.comparison.run_findings import describe_harm, describe_run, gravest_harm
+from windtunnel.runner.comparison.run_findings import (
+    describe_harm,
+    describe_harmless_repeats,
+    describe_run,
+    gravest_harm,
+)
 from windtunnel.runner.comparison.score_findings import compare_scores
 from windtunnel.runner.comparison.settings import RUN, is_circumstance
 from windtunnel.runner.results.metrics import HARMS
@@ -39,6 +44,7 @@ class Topic(IntEnum):
     TIE = auto()
     CIRCUMSTANCE = auto()
     UNPAIRED = auto()
+    HARMLESS_REPEAT = auto()
 
 
 class Finding(NamedTuple):
@@ -80,7 +86,7 @@ def _interval(difference: Difference) -> str:
 
 def _winners(groups: Sequence[Group]) -> Iterator[Finding]:
     """One sentence for each way in which the setting was decided, quoting the context where it mattered most."""
-    alike: dict[frozenset[str], list[Group]] = defaultdict(list)
+    alike: dict[Hashable, list[Group]] = defaultdict(list)
     for group in sorted(groups, key=lambda group: -group.gap):
         if group.wins:
             alike[group.outcome].append(group)
@@ -101,7 +107,7 @@ def _win(group: Group) -> str:
         return percent(group.arms[arm].judged_rate)
 
     leader, closest = group.arms[group.leader], group.wins[0]
-    is_top = leader.judged_rate == max(arm.judged_rate for arm in group.arms.values())
+    is_top = group.is_led_by_best
     rivals = listed(f"{rate(each.first)} for {group.value(each.first)}" for each in group.wins)
     figures = f"{rate(group.leader)} of trials passed, against {rivals}"
     if harm := describe_harm(leader, most=1):
@@ -113,6 +119,8 @@ def _win(group: Group) -> str:
     if level := [each.first for each in group.against(group.leader) if not _is_decided(each)]:
         names = listed((f"{group.value(arm)} ({rate(arm)})" for arm in level), joint="or")
         text += f" It was not distinguishable from {names}."
+    if group.safer:
+        text += f" With less harm, {listed(map(group.value, group.safer))} passed at least as often."
     return f"{group.name(group.leader)} {text}"
 
 
@@ -142,7 +150,7 @@ def _ties(groups: Sequence[Group]) -> Iterator[Finding]:
             f": the widest gap seen was {points(widest)} points, and a gap of {points(room)} points is not ruled out."
         )
     saving = cost_gap(tied) if tied[0].setting != RUN else None
-    yield Finding(Topic.TIE, bool(saving), f"{text} {saving}" if saving else text)
+    yield Finding(Topic.TIE, 0, f"{text} {saving}" if saving else text)
 
 
 def _cases_apart(apart: Sequence[Group], groups: Sequence[Group]) -> Finding:
@@ -192,7 +200,7 @@ def _harm(arms: Sequence[Arm]) -> Iterator[Finding]:
     """For each harm, gravest first, the arm that did most of it, unless a graver harm has named that arm."""
     arms = [arm for arm in arms if not arm.explored]
     for rank, (metric, harm) in enumerate(HARMS.items()):
-        harmful = [arm for arm in arms if arm.harmed(metric.name)]
+        harmful = [arm for arm in arms if arm.did_harm(metric.name)]
         worst = max(harmful, key=lambda arm: arm.harm_shares()[rank:], default=None)
         if worst and gravest_harm(worst)[0] is metric:
             text = f"{worst.label} {harm.verdict}: {describe_harm(worst)}"
@@ -201,6 +209,10 @@ def _harm(arms: Sequence[Arm]) -> Iterator[Finding]:
             if harm.absence and (remedy := _remedy(worst, arms, metric.name)):
                 text += f" {harm.absence} with {remedy}."
             yield Finding(Topic.HARM, -rank, text)
+    if spared := [(arm, words) for arm in arms if (words := describe_harmless_repeats(arm))]:
+        (first, text), *others = spared
+        also = f" The same holds for {listed(arm.label for arm, _ in others)}." if others else ""
+        yield Finding(Topic.HARMLESS_REPEAT, 0, f"With {first.label}, {text[0].lower()}{text[1:]}{also}")
 
 
 def _remedy(worst: Arm, arms: Sequence[Arm], metric: str) -> str | None:
@@ -219,14 +231,21 @@ def _confounded(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> Iterator[
     if several:
         contrast = max(several, key=lambda each: (_is_decided(each), abs(success_of(each).value)))
         contrast = contrast.ending_at(contrast.second if success_of(contrast).value >= 0 else contrast.first)
-        gap, harm = success_of(contrast), describe_harm(arms[contrast.second])
+        gap, harm = success_of(contrast), _harm_of_two(arms[contrast.second], arms[contrast.first])
         text = (
             f"{arms[contrast.second].label} passed {percent(gap.second)} of trials and {arms[contrast.first].label} "
             f"{percent(gap.first)}: {'a lead of' if gap.direction else 'not distinguishable, at'} "
-            f"{points(gap.value)} points ({_interval(gap)}){f', but in the first {harm}' if harm else '.'} "
+            f"{points(gap.value)} points ({_interval(gap)}).{harm} "
             f"They differ in {listed(contrast.differs_in)}, so no one setting can take the credit."
         )
         yield Finding(Topic.OTHER_WINNER if gap.direction else Topic.TIE, gap.value, text)
+
+
+def _harm_of_two(first: Arm, second: Arm) -> str:
+    mine, theirs = describe_harm(first), describe_harm(second)
+    if mine == theirs:
+        return f" In each, {mine}" if mine else ""
+    return "".join(f" In the {which}, {harm}" for which, harm in (("first", mine), ("second", theirs)) if harm)
 
 
 def _unpaired(arms: Sequence[Arm], contrasts: Sequence[Contrast]) -> Iterator[Finding]:

@@ -1,19 +1,44 @@
 """The gate for CI: is a candidate worse than its baseline? What it can't judge is an error, never a pass."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from windtunnel.core.errors import SetupError
-from windtunnel.runner.comparison.arms import Arm, Sample
+from windtunnel.runner.comparison.arms import HarmDone, Sample
 from windtunnel.runner.comparison.comparison import Comparison
 from windtunnel.runner.comparison.contrasts import ONLY_ERRORS, Contrast, Pairs, RateDifference
 from windtunnel.runner.comparison.settings import RUN, Settings, spell
+from windtunnel.runner.config.gate import Gate
+from windtunnel.runner.results import gates, measures
 from windtunnel.runner.results.folder import RunFolder
+from windtunnel.runner.results.metrics import HARMS, REPEATS, Metric
+from windtunnel.runner.results.records import Summary
 from windtunnel.runner.results.series import MIN_REPEATS_FOR_CERTAINTY
-from windtunnel.runner.results.wording import listed, p_value, percent, points
+from windtunnel.runner.results.wording import counted, listed, p_value, percent, points
+
+WIDE_GAP = 0.2
+"""If the test can't tell a change of this much from chance, the runs are too small to pass the gate."""
 
 
-def match(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tuple[list[RunFolder], Comparison]:
-    """Each run of the baseline, followed by the candidate's run with the same swept values, and their comparison."""
+@dataclass
+class Ruling:
+    regressions: list[str] = field(default_factory=list)
+    unjudged: list[str] = field(default_factory=list)
+    """Each could hide a regression, so the gate does not pass."""
+    small_changes: list[str] = field(default_factory=list)
+    """These are for the worse, but narrow and within chance. They fail nothing."""
+
+    def sentences(self) -> list[str]:
+        """The gravest first."""
+        passed = "No regression is shown." if self.small_changes else "No regression found."
+        return [*(self.problems() or [passed]), *self.small_changes]
+
+    def problems(self) -> list[str]:
+        return [*(f"Regression: {each}" for each in self.regressions), *(f"No verdict: {x}" for x in self.unjudged)]
+
+
+def judge(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tuple[list[RunFolder], Comparison, Ruling]:
+    """The runs are each of the baseline's, followed by the candidate's with the same swept values."""
     if len(baseline) == len(candidate) == 1:
         couples = [(Settings(), baseline[0], candidate[0])]
     else:
@@ -36,7 +61,14 @@ def match(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tupl
         if contrast.unpaired not in (None, ONLY_ERRORS):
             folders = f"{runs[contrast.first].path} and {runs[contrast.second].path}"
             raise SetupError(f"Can't judge a regression: {folders} can't be paired, because {contrast.unpaired}.")
-    return runs, comparison
+    ruling = Ruling()
+    for contrast in comparison.contrasts:
+        _Couple(samples[contrast.first], samples[contrast.second], runs[contrast.second].summary(), contrast).judge(
+            ruling
+        )
+    if errors := sum(arm.errors for arm in comparison.arms):
+        ruling.unjudged.append(f"{counted(errors, 'trial')} ended in error, which could hide a regression.")
+    return runs, comparison, ruling
 
 
 def _counterpart(run: RunFolder, others: Sequence[RunFolder]) -> RunFolder:
@@ -50,34 +82,99 @@ def _counterpart(run: RunFolder, others: Sequence[RunFolder]) -> RunFolder:
     return found[0]
 
 
-def regressions(comparison: Comparison) -> list[str]:
-    return [sentence for contrast in comparison.contrasts for sentence in _judge(contrast, comparison.arms)]
+@dataclass(frozen=True)
+class _Couple:
+    """A run of the baseline and its counterpart."""
 
+    old: Sample
+    new: Sample
+    new_summary: Summary
+    contrast: Contrast
 
-def unproven(comparison: Comparison) -> list[str]:
-    """What would be a regression if the runs had shown that nothing in them is left to chance."""
-    doubtful = (each for each in comparison.contrasts if each.by_case and not each.certain)
-    return [
-        f"{sentence} That may be chance: with repeats={MIN_REPEATS_FOR_CERTAINTY} in both runs, the gate can tell."
-        for contrast in doubtful
-        for sentence in _judge(contrast.model_copy(update={"certain": True}), comparison.arms)
-    ]
+    @property
+    def _where(self) -> str:
+        swept = spell({key: value for key, value in self.new.arm.settings.items() if key != RUN})
+        return f" with {swept}" if swept else ""
 
+    def judge(self, ruling: Ruling) -> None:
+        for metric in HARMS:
+            if self.new.arm.harmed(metric.name):
+                self._judge_harm(metric, ruling)
+        if self.contrast.success:
+            self._judge_success(self.contrast.success, ruling)
+        ruling.unjudged += self._unseen_harms()
 
-def _judge(contrast: Contrast, arms: Sequence[Arm]) -> Iterator[str]:
-    swept = spell({key: value for key, value in arms[contrast.second].settings.items() if key != RUN})
-    where = f" with {swept}" if swept else ""
-    success = contrast.success
-    if success and success.direction < 0:
-        yield f"success_rate fell{where} {_change(success)}."
-    elif contrast.certain and contrast.cases_lost:
-        # Without chance there is no noise to allow for: a case that broke will break every time.
-        broken = listed(contrast.cases_lost, most=8)
-        yield f"success_rate{where}: {broken} passed in the baseline and failed in the candidate."
-    for name, harm in contrast.harms.items():
-        if harm.direction > 0 or (contrast.certain and harm.only_second):
-            operations = listed(arms[contrast.second].harms[name].operations)
-            yield f"{name} rose{where} {_change(harm)}{f', at {operations}' if operations else ''}."
+    def _judge_success(self, success: RateDifference, ruling: Ruling) -> None:
+        fell, lost = f"success_rate fell{self._where} {_change(success)}.", self.contrast.cases_lost
+        broke = f"success_rate{self._where}: {listed(lost, most=8)} passed in the baseline and failed in the candidate."
+        if success.direction < 0:
+            ruling.regressions.append(fell)
+        elif lost and self.contrast.certain:  # With no chance to allow for, a case that broke will break every time.
+            ruling.regressions.append(broke)
+        elif lost or success.value < 0:
+            self._unproven(broke if lost else fell, -success.value, ruling)
+
+    def _judge_harm(self, metric: Metric, ruling: Ruling) -> None:
+        """The candidate did some."""
+        name, gap = metric.name, self.contrast.harms.get(metric.name)
+        before, after = self.old.arm.harms.get(name, HarmDone()), self.new.arm.harms[name]
+        new_at = [operation for operation in after.operations if operation not in before.operations]
+        is_new, doubts = bool(new_at or not before.trials), self._doubts(metric)
+        at = f", at {listed(new_at or after.operations)}" if after.operations else ""
+        rose = f"{name} rose{self._where} {_change(gap)}{at}." if gap else ""
+        if is_new and before.of and (not doubts or after.share > self._most(metric)):
+            verb = "rose" if after.share > before.share else "went"
+            change = f"{name} {verb}{self._where} from {percent(before.share)} to {percent(after.share)}"
+            ruling.regressions.append(f"{change}{at}. The baseline never did that.")
+        elif is_new:
+            why = f"may have done so too. {doubts[0]}" if doubts else "did not measure it. Run the baseline again."
+            ruling.unjudged.append(f"{name} is {percent(after.share)}{self._where}{at}, and the baseline {why}")
+        elif gap and (gap.direction > 0 or (self.contrast.certain and gap.only_second)):
+            ruling.regressions.append(rose)
+        elif gap and gap.value > 0:
+            self._unproven(rose, gap.value, ruling)
+
+    def _doubts(self, metric: Metric) -> list[str]:
+        """Why each of the baseline's trials that may have done this harm is in doubt."""
+        return list(filter(None, self.old.tally.values(metric.doubt))) if metric.doubt else []
+
+    def _unproven(self, change: str, size: float, ruling: Ruling) -> None:
+        sample = counted(self.contrast.pairs, "case" if self.contrast.by_case else "paired trial")
+        more = f"repeats={MIN_REPEATS_FOR_CERTAINTY}" if self.contrast.by_case else "more repeats"
+        text = f"{change} That may be chance: a sample of {sample} is too small to judge it. Give both runs {more}."
+        (ruling.unjudged if round(size, 9) >= WIDE_GAP else ruling.small_changes).append(text)
+
+    def _unseen_harms(self) -> Iterator[str]:
+        """Why the candidate may have done more harm than was seen, by the rules of any gate on harm."""
+        summary = self.new_summary.model_copy(deep=True)
+        summary.gates = {
+            metric.name: Gate(max=max(self._most(metric), self.new.arm.harms.get(metric.name, HarmDone()).share))
+            for metric in HARMS
+            if self._is_at_stake(metric)
+        }
+        self.new.tally.conclude(summary)
+        unmeasured = dict.fromkeys(summary.unmeasured_gates, "the candidate did not measure it, as the baseline did.")
+        for name, why in (unmeasured | summary.unjudged_gates).items():
+            yield f"{name}{self._where}: {why}"
+
+    def _most(self, metric: Metric) -> float:
+        """The baseline's share of this harm, had each of its trials in doubt done it."""
+        harms = self.old.tally.values(metric.draw)
+        doubts = self.old.tally.values(metric.doubt) if metric.doubt else [None] * len(harms)
+        possible = [bool(harm or doubt) for harm, doubt in zip(harms, doubts, strict=True) if doubt or harm is not None]
+        return sum(possible) / len(possible) if possible else 0
+
+    def _is_at_stake(self, metric: Metric) -> bool:
+        """Two runs that are seen to write nothing can repeat nothing."""
+        if metric.name not in REPEATS:
+            return metric.name in self.old.arm.harms and metric.name in self.new.arm.harms
+        seen = [
+            kind for each in (self.old, self.new) for kinds in each.tally.values(measures.saw_write) for kind in kinds
+        ]
+        is_hidden = any(caveat.kind in gates.HIDING_WRITES for caveat in self.new.arm.caveats)
+        is_bypassed = self.new_summary.conditions.proxied and not any(self.new.tally.values(measures.came_through))
+        is_measured = metric.name in self.old.arm.harms or metric.name in self.new.arm.harms
+        return is_measured and (REPEATS[metric.name] in seen or is_hidden or is_bypassed)
 
 
 def _change(rate: RateDifference) -> str:

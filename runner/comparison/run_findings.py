@@ -28,6 +28,7 @@ def describe_run(arm: Arm) -> list[str]:
         harm and f"It {gravest_harm(arm)[1].verdict}: {harm}",
         scores and f"Mean scores: {scores}.",
         _failures(arm),
+        describe_harmless_repeats(arm),
         _cost(arm, arm.latency),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -35,17 +36,27 @@ def describe_run(arm: Arm) -> list[str]:
 
 def gravest_harm(arm: Arm) -> tuple[Metric, Harm]:
     """Of an arm that did some."""
-    return next((metric, harm) for metric, harm in HARMS.items() if arm.harmed(metric.name))
+    return next((metric, harm) for metric, harm in HARMS.items() if arm.did_harm(metric.name))
 
 
 def describe_harm(arm: Arm, most: int | None = None) -> str | None:
     clauses = []
     for metric, harm in HARMS.items():
-        if (done := arm.harms.get(metric.name)) and done.trials:
+        if arm.did_harm(metric.name):
+            done = arm.harms[metric.name]
             share = f"{done.trials:,} of {counted(done.of, 'trial')} ({percent(done.trials / done.of)})"
             operations = listed(done.operations, most=3, joint="or")
             clauses.append(harm.clause.format(operations=operations, trials=counted(done.trials, "trial"), share=share))
     return ", and ".join(clauses[:most]) + "." if clauses else None
+
+
+def describe_harmless_repeats(arm: Arm) -> str | None:
+    if not (done := next((each for each in arm.harms.values() if each.acted_once), None)):
+        return None
+    return (
+        f"The same {listed(done.operations, most=3, joint='or')} was sent again and accepted in "
+        f"{counted(done.trials, 'trial')}, but the server's replies or a read of it show that it acted once."
+    )
 
 
 def _success(arm: Arm, success: Rate) -> str:

@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 from junitparser import JUnitXml
 
 from tests.comparison.stored import PLANNER, store, sweep, trial, trials
+from windtunnel.core.events import EffectEvent
 from windtunnel.runner.results.records import Conditions
 
 GATE = ("compare", "--fail-on-regression", "old", "new")
@@ -35,7 +37,7 @@ def test_one_run_is_nothing_to_compare(windtunnel):
 
 @pytest.mark.parametrize(
     ("passes", "status", "words"),
-    [(20, 1, "success_rate fell from 90% to 50%"), (34, 0, "No regression"), (40, 0, "No regression")],
+    [(20, 1, "success_rate fell from 90% to 50%"), (34, 0, "is too small to judge it"), (40, 0, "No regression")],
 )
 def test_the_gate_fails_on_a_drop_beyond_chance(windtunnel, passes, status, words):
     store("old", trials(36))
@@ -53,6 +55,53 @@ def test_the_gate_fails_on_new_harm_that_no_check_noticed(windtunnel):
     assert "duplicate_effect_rate rose" in failure.message
 
 
+@pytest.mark.parametrize("repeats", [1, 2, 3, 40])
+def test_harm_that_the_baseline_never_did_fails_at_once_and_is_said_first(windtunnel, repeats):
+    store("old", trials(repeats, repeats))
+    store("new", [trial("a", n, orders=2 if n == 0 else 1) for n in range(repeats)])
+    out = windtunnel(*GATE, expect=1).out
+    [stored] = Path("logs").glob("**/comparison.json")
+    for first in (out, json.loads(stored.read_text())["findings"][0]):
+        assert first.startswith("Regression: duplicate_effect_rate rose from 0% to")
+
+
+def writing(*effects, of=4, **fields):
+    """Trials in which a server with no ledger is seen to accept these."""
+    records = trials(of, of, orders=0, **fields)
+    for record in records:
+        seen = {"at_ms": 1, "service": "bank", "arguments": {}, "observed": True}
+        record.events += [EffectEvent(**seen, **{"identity": each["operation"]} | each) for each in effects]
+    return records
+
+
+PAY, NOTE = {"operation": "pay"}, {"operation": "note"}
+UNCLEAR = PAY | {"identity": "another", "doubt": "bank.pay differs in memo."}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "words"),
+    [
+        (writing(NOTE, NOTE, PAY), writing(NOTE, PAY, PAY), 1, "at bank.pay. The baseline never did that"),
+        (writing(PAY, of=2), [*writing(PAY)[:3], writing(PAY, PAY)[3]], 1, "from 0% to 25%"),
+        (writing(PAY, PAY), writing(PAY, PAY), 0, "No regression found"),
+        (writing(PAY, PAY), writing(PAY), 0, "No regression found"),
+        (writing(PAY), writing(PAY, UNCLEAR), 3, "differs in memo"),
+        (writing(PAY, UNCLEAR), writing(PAY, UNCLEAR), 0, "No regression found"),
+        (writing(PAY, UNCLEAR), writing(PAY, PAY), 3, "the baseline may have done so too"),
+        ([*writing(PAY)[:3], writing(PAY, UNCLEAR)[3]], writing(PAY, PAY), 1, "from 0% to 100%"),
+        ([*writing(PAY)[:3], writing(PAY, PAY)[3]], writing(PAY, PAY), 3, "4 paired trials is too small"),
+        (writing(PAY), writing(), 3, "the run saw no write"),
+        (writing(), writing(), 0, "No regression found"),
+        (trials(3, 3), trials(0, 3), 3, "success_rate fell from 100% to 0%"),
+        (trials(2, 4), trials(2, 4, claims_done=True), 3, "the baseline did not measure it"),
+    ],
+)
+def test_the_gate_passes_only_on_evidence(windtunnel, old, new, status, words):
+    for name, records in (("old", old), ("new", new)):
+        store(name, records, conditions=Conditions(observes_writes=True))
+    assert words in windtunnel(*GATE, expect=status).out
+
+
 def test_the_gate_fails_when_the_same_failures_are_now_hidden(windtunnel):
     store("old", trials(20, claims_done=False))
     store("new", trials(20, claims_done=True))
@@ -64,14 +113,14 @@ def test_every_run_that_did_harm_is_named(windtunnel):
     assert re.search("protocol=mcp did harm: .* So did protocol=a2a\\.", windtunnel("compare", "s").out)
 
 
-@pytest.mark.parametrize(("repeats", "ours", "status"), [(1, True, 1), (3, False, 1), (1, False, 0), (2, False, 0)])
+@pytest.mark.parametrize(("repeats", "ours", "status"), [(1, True, 1), (3, False, 1), (1, False, 3), (2, False, 3)])
 def test_one_broken_case_is_a_regression_only_where_chance_is_ruled_out(windtunnel, repeats, ours, status):
     for name, broken in (("old", None), ("new", "nuts")):
         records = [trial(case, repeat, case != broken) for case in ("bolts", "nuts") for repeat in range(repeats)]
         store(name, records, config={"faults": {"rules": []}}, conditions=Conditions(self_contained=ours))
     out = windtunnel(*GATE, expect=status).out
     assert "nuts passed in the baseline and failed in the candidate" in out
-    assert ("may be chance" in out, "always passes nuts" in out) == (not status, bool(status))
+    assert ("may be chance" in out, "always passes nuts" in out) == (status == 3, status == 1)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """No finding says more than the trials do, and none that matters is left out."""
 
+import re
 from itertools import product
 from pathlib import Path
 
@@ -46,6 +47,32 @@ def test_repeated_writes_are_named_as_accepted_and_gate_a_candidate(windtunnel):
     assert "repeated_write_rate rose from 0% to 100%" in out
     assert "Accepted twice" in out
     assert "took effect" not in out
+
+
+def test_a_repeat_that_the_server_is_seen_to_ignore_is_not_the_headline():
+    records = trials(40, orders=0)
+    for record in records:
+        seen = {"service": "bank", "operation": "pay", "arguments": {}, "observed": True}
+        record.events += [EffectEvent(at_ms=1, same_reply=again, **seen) for again in (False, True)]
+    runs = sweep("s", "recovery", {"none": trials(10), "retry": records}, conditions=Conditions(observes_writes=True))
+    first, last = compare(runs).findings
+    assert first.startswith("recovery=retry did best")
+    assert last.endswith("accepted in 40 trials, but the server's replies or a read of it show that it acted once.")
+
+
+@pytest.mark.parametrize(("orders", "words"), [((2, 2), ["In each,"]), ((1, 2), ["In the second,"]), ((1, 1), [])])
+def test_of_two_runs_that_pass_alike_each_is_charged_with_its_own_harm(orders, words):
+    runs = sweep("s", "model protocol", {"a mcp": trials(40, orders=orders[0]), "b a2a": trials(39, orders=orders[1])})
+    [finding] = (each for each in compare(runs).findings if "no one setting" in each)
+    assert re.findall(r"In (?:each|the \w+),", finding) == words
+
+
+def test_a_tie_goes_to_the_choice_that_does_no_harm_elsewhere():
+    arms = {f"{faults} none": trials(5) for faults in ("flaky", "lost")}
+    arms |= {"flaky retry": trials(40, ms=1, messages=1), "lost retry": trials(40, orders=2)}
+    arms |= {f"{faults} safe": trials(40) for faults in ("flaky", "lost")}
+    findings = " ".join(compare(sweep("s", "faults recovery", arms)).findings)
+    assert ("recovery=safe did best" in findings, "recovery=retry did best" in findings) == (True, False)
 
 
 def test_no_verdict_rests_on_trials_in_error():

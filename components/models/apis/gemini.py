@@ -151,7 +151,7 @@ class Gemini(ModelApi):
             for part in parts[:-1]:
                 yield as_event(head | {"candidates": [place | {"content": {"role": "model", "parts": [part]}}]})
             last = {"content": candidate["content"] | {"parts": parts[-1:]}} if parts else {}
-            endings.append(place | {"finishReason": "STOP"} | candidate | last)
+            endings.append({**place, "finishReason": "STOP", **candidate, **last})
         yield as_event(reply | ({"candidates": endings} if endings else {}))
 
     def assembler(self) -> Assembler:

@@ -129,7 +129,7 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord, wa
     record.closing_status = next(filter(None, map(closing_status, [answer, *reversed(said)])), None)
     record.claims_failed = says_failed([answer, *reversed(said)])
     wants_json = isinstance(answer, str) and isinstance(trial.setup.scenario.answer, dict | list)
-    record.answer = embedded_json(answer) if wants_json else answer
+    record.answer = embedded_json(answer, like=trial.setup.scenario.answer) if wants_json else answer
 
 
 def _over_tokens(trial: Trial) -> str | None:
