@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol, Self, cast
+from typing import TYPE_CHECKING, Protocol, Self, cast
 from urllib.parse import urlsplit
 
+from windtunnel.components.planners.recorded import Recorded
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
@@ -34,6 +35,9 @@ from windtunnel.servers.proxy.session import ProxySession
 from windtunnel.servers.proxy.visitors import Visitors
 from windtunnel.servers.proxy.workplace import Workplace
 
+if TYPE_CHECKING:
+    from windtunnel.servers.proxy.playback.routes import Playback
+
 MODEL = "model"
 
 
@@ -50,7 +54,9 @@ class Proxy:
         self.agent_works = False
         self._setup = setup
         self._network = network
-        self.model = ModelFront(setup, network) if setup.outside_model else None
+        has_model = setup.outside_model and not isinstance(setup.model, Recorded)
+        self.model = ModelFront(setup, network) if has_model else None
+        self._playback: Playback | None = None
         self._serving: dict[Port, asyncio.Task[None]] = {}
         self._listening: dict[str, Port] = {}
         """By server, the ports that the config names."""
@@ -59,7 +65,11 @@ class Proxy:
         self._reached: set[str] = set()
         self._visitors = Visitors()
         self._files = ExitStack()
-        self.others: Others | None = None
+        if setup.recording:
+            from windtunnel.servers.proxy.playback import routes  # Other runs need none of it.
+
+            self._playback = routes.Playback(setup, network, self.model)
+        self.others: Others | None = self._playback
 
     async def __aenter__(self) -> Self:
         try:
@@ -122,6 +132,8 @@ class Proxy:
         session.workplace = workplace
         try:
             with ExitStack() as routes:
+                if self._playback:
+                    routes.enter_context(self._playback.trial(session))
                 for peer in peers:
                     addresses.add_server(peer.address, self._add_server(routes, session, peer.address), session)
                 if self.model:
@@ -168,7 +180,8 @@ class Proxy:
 
     def _add_server(self, routes: ExitStack, session: ProxySession, address: Address) -> Front:
         """Returns the front that speaks the server's own protocol, or else MCP."""
-        name, network = address.name, session.trial.network
+        name = address.name
+        network = self._playback.network_for(name, session) if self._playback else session.trial.network
         has_own_front = _has_own_front(address)
         front: Front | None = None
 
