@@ -55,7 +55,7 @@ class View:
         """
         listed = None if routes is None else list(routes.items())
         plan = Plan(str(self._store), self._throwaway, self._hidden, self._writable, listed)
-        package_folder = str(Path(__file__).parents[3])
+        package_folder = str(Path(supervisor.__file__).parents[3])  # An editable install has `servers` beside it.
         return [sys.executable, "-I", "-S", "-c", _LAUNCH, package_folder, json.dumps(plan), *words]
 
     def changes(self) -> dict[Path, Path | None]:

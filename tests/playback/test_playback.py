@@ -16,7 +16,8 @@ CHARGE = 'call("POST", "/charges", {"cents": 500})'
 CHECKS_FIRST = f"""
 def tool():
     paid = {CHARGE}
-    return call("GET", "/charges") if "Error" in paid else paid
+    found = json.loads(call("GET", "/charges"))["charges"] if "Error" in paid else []
+    return json.dumps(found[0], indent=2) if found else paid
 print(chat(tool))"""
 
 
@@ -42,7 +43,8 @@ print(chat(tool, f"It is {time.ctime()}, or {time.strftime('%Y-%m-%dT%H:%M:%S')}
 
 
 def test_a_write_after_a_lost_reply_gets_that_reply_whatever_its_arguments(record, play):
-    record(f'print(chat(lambda: (paid := {CHARGE}).count("paid") and paid or call("POST", "/charges", {{"again": 1}})))')
+    again = 'call("POST", "/charges", {"again": 1})'
+    record(f'print(chat(lambda: paid if "paid" in (paid := {CHARGE}) else {again}))')
 
     lost, refused = play(LOST), play(REFUSED)
 
@@ -97,7 +99,9 @@ def test_every_model_api_is_played_back_streamed_or_not(record, play):
         for stream in (False, True):
             body = api.request("", [api.user_message(f"Hello {stream}")], [])
             if api.name == "gemini":
-                requests.append((f"/v1beta/models/m:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}", body))
+                requests.append(
+                    (f"/v1beta/models/m:{'streamGenerateContent?alt=sse' if stream else 'generateContent'}", body)
+                )
             else:
                 requests.append((api.base_path + api.path, body | {"model": "m", "stream": stream}))
     code = f"""{CHARGE}
@@ -139,7 +143,7 @@ def test_the_budget_caps_a_live_model(record, windtunnel, world):
 
 
 def test_a_live_service_answers_what_the_recording_could_not(record, windtunnel, world, play, monkeypatch):
-    record(CHECKS_FIRST.replace('call("GET", "/charges") if', 'json.dumps(json.loads(call("GET", "/charges"))["charges"][0], indent=2) if'))
+    record(CHECKS_FIRST)
     assert departures(play(LOST)) == ["unknown"]
     monkeypatch.setattr("windtunnel.runner.config.trust.can_ask", lambda: True)
     monkeypatch.setattr("windtunnel.runner.config.trust.agrees", lambda *_: True)

@@ -22,7 +22,9 @@ open("notes.txt", "w").write(os.environ["SHOP_KEY"])
 {CHARGES}""")
 
     config = yaml.safe_load(EXPERIMENT.read_text())
-    assert config["servers"] == {"shop": {"http": os.environ["SHOP_URL"], "writes": ["POST /carts/{id}/pay", "POST /charges"]}}
+    assert config["servers"] == {
+        "shop": {"http": os.environ["SHOP_URL"], "writes": ["POST /carts/{id}/pay", "POST /charges"]}
+    }
     assert all("placeholder" in config["architecture"]["env"][name] for name in ("SHOP_KEY", "MODEL_KEY"))
     kinds = [json.loads(line).get("kind") for line in RECORDING.read_text().splitlines()]
     assert kinds == [None, "token", "http", "http", "http", "telemetry", "model", "http", "model"]
