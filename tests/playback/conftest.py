@@ -102,7 +102,7 @@ def play(windtunnel, world):
     """One trial of the recording, with a fault on the first attempt at each target that is given."""
 
     def run(*faults):
-        rules = ",".join(f"{{kind:{kind},target:'{target}',call:1,attempt:1}}" for kind, target in faults)
+        rules = ",".join(f"{{kind:{kind},target:'{target}',calls:[1],attempts:[1]}}" for kind, target in faults)
         [trial] = windtunnel("agent.windtunnel.yaml", "--trust", f"faults.rules=[{rules}]").trials
         assert len(trial.faults) == len(faults)
         assert trial.outcome != "error", trial.error

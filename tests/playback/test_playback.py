@@ -85,7 +85,7 @@ def test_a_changed_prompt_is_a_caveat_and_a_changed_agent_is_noticed(record, age
     agent(f'print(chat(lambda: {CHARGE}, "Please charge Ada."))')
     finished = windtunnel("agent.windtunnel.yaml", "--trust")
     assert finished.trials[0].answer == "Ada is charged."
-    assert "The prompt has changed" in finished.out
+    assert "The prompt has changed" in finished.err
 
     agent('print(chat(lambda: "done"))')
     assert departures(play()) == ["gave_up", "skipped"]

@@ -108,7 +108,7 @@ def _with_named_requests(config: RunConfig, name: str, any_request: Mapping[str,
 def _is_shared(config: RunConfig, name: str) -> bool:
     """Whether a trial could meet what an earlier one wrote there."""
     server = config.servers.get(name)
-    return bool(server and not server.starts_clean)
+    return bool(server and not server.starts_clean and not config.plays_back(name))
 
 
 def _is_unseen(config: RunConfig, name: str) -> bool:

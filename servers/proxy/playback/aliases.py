@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import lru_cache
 
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import MASK
@@ -15,6 +16,7 @@ from windtunnel.core.wire.redaction import masked_placeholders
 from windtunnel.servers.proxy.playback.file import Entry
 
 CLOCK_SLACK_SECONDS = 3600
+MAX_SECRET_CHARS = 4096
 
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{16,}|[0-9a-f]{6,}"
 _MONTH, _DAY = (
@@ -56,6 +58,7 @@ def pairs(then: Json, now: Json, name: str = "") -> Iterator[tuple[str, Json, Js
         yield name, then, now
 
 
+@lru_cache(512)
 def skeleton(text: str) -> str:
     """Without what could be an id or come from a clock."""
     return _VARYING.sub("\0", text)
@@ -128,6 +131,8 @@ class Aliases:
         return then == now or self._is_alike(then, now) or self._is_alike(self.translated(then), now)
 
     def _is_alike(self, then: str, now: str, *, is_request: bool = False) -> bool:
+        if abs(len(now) - len(then)) > len(then) + MAX_SECRET_CHARS:  # This spares a search of a huge text.
+            return False
         around = skeleton(masked_placeholders(then)).split(MASK)
         if len(around) > masked_placeholders(now).count(MASK) + 1:  # The agent has read the real one from a file.
             return bool(re.fullmatch(r"[^\s\"]+".join(map(re.escape, around)), skeleton(now)))

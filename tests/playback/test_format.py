@@ -1,0 +1,129 @@
+"""The stored format, and what counts as the same request in it."""
+
+import asyncio
+import json
+import uuid
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from multidict import CIMultiDict
+
+from windtunnel.core.errors import SetupError
+from windtunnel.core.wire.messages import Request
+from windtunnel.servers.proxy.playback import file
+from windtunnel.servers.proxy.playback.aliases import Aliases, Origins
+from windtunnel.servers.proxy.playback.bodies import StoredReply
+from windtunnel.servers.proxy.playback.file import Entry, Head, Recording, read_recording
+from windtunnel.servers.proxy.playback.kinds import kind_of
+
+HEAD = '{"recording": 1, "at": "2026-01-01T00:00:00Z"}\n'
+LINE = '{"kind": "http", "method": "GET", "url": "https://a.test/x", "reply": {"status": 200}}\n'
+
+
+def read(text):
+    Path("r.jsonl").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_recording(Path("r.jsonl").resolve())
+
+
+@pytest.mark.parametrize(
+    ("body", "is_readable"),
+    [
+        ('{"a":1,"b":"é\u2028"}'.encode(), True),
+        (b'{"a": [1, 2], "b": "\\u00e9"}', True),
+        (b'{\n  "a": 1\n}\n', True),
+        (b'{"a":1.10,"b":"\\/"}', False),
+        (b'{"a":1,"a":2}', False),
+        (b'"\\ud800"', False),
+        (b"null", False),
+        (b"[" * 150 + b"]" * 150, False),
+        (b"\xff\x00\x89PNG", False),
+        (b"a\r\nb", False),
+        (b"", False),
+    ],
+)
+def test_a_reply_is_played_back_byte_for_byte(body, is_readable):
+    headers = CIMultiDict([("Link", "<a>"), ("Link", "<b>"), ("Date", "today")])
+    entry = Entry(kind="http", method="GET", url="https://a.test/", reply=StoredReply.of(200, headers, body))
+
+    [stored] = read(Recording(Head(recording=1, at=datetime.now(UTC)), {2: entry}).text()).entries.values()
+
+    assert asyncio.run(stored.reply.response().read()) == body
+    assert list(stored.reply.response().headers.items()) == [("link", "<a>"), ("link", "<b>")]
+    assert (stored.reply.value is not None) == is_readable
+
+
+def test_a_file_as_an_editor_saves_it_reads_the_same():
+    saved = "\ufeff" + f"{HEAD}\n{LINE}{LINE}".replace("\n", "\r\n").rstrip()
+
+    assert read(saved) == read(HEAD + LINE + LINE)
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("", "is empty"),
+        (HEAD.replace("1,", '2, "new": 1,', 1), "has version 2, and this release reads 1"),
+        (HEAD + "<<<<<<< HEAD\n", "line 2 is not what `record` writes"),
+        (HEAD + LINE[:40], "line 2 is not what"),
+        (HEAD + LINE.replace("https", "file"), "url"),
+        (HEAD + LINE.replace("200", '200, "headers": {"a": "b\\r\\nc: d"}'), "headers"),
+        (HEAD + LINE.replace("200", '200, "json": ' + "[" * 5000 + "]" * 5000), "recursion limit"),
+        (HEAD + LINE * (file.MAX_ENTRIES + 1), "over the limit"),
+        (HEAD.encode("utf-16"), "not text in UTF-8"),
+    ],
+    ids=lambda value: "" if len(value) > 40 else str(value),
+)
+def test_a_bad_file_is_refused_with_the_cause(text, why):
+    with pytest.raises(SetupError, match=why):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("url", "body", "kind"),
+    [
+        ("https://a.test/openai/v1/chat/completions", {"messages": []}, "model"),
+        ("https://sms.test/v1/messages", {"to": "1", "text": "Hi"}, "http"),
+        ("https://a.test/v1/messages/count_tokens", {"messages": []}, "catalog"),
+        ("https://a.test/x", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}, "mcp"),
+        (
+            "https://a.test/x",
+            {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": {"a": 1}}},
+            "a2a",
+        ),
+        ("https://a.test/x", {"jsonrpc": "2.0", "id": 1, "method": "eth_sendTransaction"}, "http"),
+        ("https://api.openai.com/v1/traces/ingest", {}, "telemetry"),
+        ("https://a.test/v1/logs", {"resourceLogs": []}, "telemetry"),
+        ("https://a.test/v1/logs", {"hours": 8}, "http"),
+        ("https://a.test/login", {"grant_type": "refresh_token"}, "token"),
+        ("https://a.test/v1/tokens", {"card": "4242"}, "http"),
+    ],
+)
+def test_a_request_is_known_by_what_it_sends(url, body, kind):
+    host, _, path = url.removeprefix("https://").partition("/")
+
+    assert kind_of(f"https://{host}", Request("POST", f"/{path}", body=json.dumps(body).encode())) == kind
+
+
+def test_only_what_the_agent_made_itself_or_read_from_the_clock_may_differ():
+    own, given, new = (str(uuid.UUID(int=number * 16**31 + 0xABC)) for number in (1, 2, 3))
+    reply = StoredReply(status=200, value={"order": own, "customer": given})
+    entries = [Entry(kind="http", method="PUT", url=f"https://a.test/{each}", reply=reply) for each in (own, given)]
+    now = datetime.now(UTC)
+    then = now - timedelta(days=30)
+    aliases = Aliases(Origins([], entries), then)
+
+    def is_alike(old, new):
+        return aliases.request_like(old, new) == new
+
+    assert is_alike(f"/orders/{own}", f"/orders/{new}")
+    assert not is_alike(f"/customers/{given}", f"/customers/{new}")
+    assert is_alike(str(then.date()), str(now.date()))
+    assert not is_alike(str(then.date()), str(now.date() + timedelta(days=3)))
+    assert is_alike("key=placeholder0001", "key=from-a-file")
+    assert not is_alike(500000, 250000)
+    assert not aliases.reads_alike("placeholder0001", "Error: no reply")
+    assert not aliases.reads_alike("Paid 500000 in 3 ms", "Paid 250000 in 4 ms")
+    aliases.learn(own, new)
+    assert aliases.translated({"order": own}) == {"order": new}
+    assert not is_alike(f"/orders/{own}", f"/orders/{given}")
