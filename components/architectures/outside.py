@@ -68,6 +68,8 @@ class OutsideAgent(Architecture):
         return 0
 
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
+        if setup.recovery.writes == "verify":
+            yield "An outside agent does its own recovery, so recovery=verify would do nothing. Use recovery=retry."
         if setup.recovery.writes == "once":
             yield "An outside agent does its own recovery, and our keys would flatter it. Use recovery=retry."
 

@@ -86,7 +86,7 @@ class Visitors:
                 for delivery in (each for each in session.delivered if not each.ended.is_set()):
                     self._latest = now
                     # The end of the trial would close it anyway, and the agent's retry must not fall in the next.
-                    if delivery.stalls and now > began + seconds:
+                    if delivery.injection.stalls and now > began + seconds:
                         delivery.exchange.drop()
                 await asyncio.sleep(seconds / 20)
 

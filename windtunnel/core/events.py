@@ -115,6 +115,8 @@ class CallEvent(_Event):
     """It is a write to a server with no ledger, so its attempts are the only evidence of what it did."""
     idempotent: bool = False
     """The server marks that write as safe to repeat."""
+    in_session: bool = False
+    """It was made in a session that the server could lose."""
 
     @property
     def target(self) -> str:

@@ -27,11 +27,12 @@ def places(config: RunConfig, environment: Environment, clean: TrialRecord) -> I
     others = [call for call in clean.calls if call.role not in ("agent", "model") and call not in writes]
     calls = [*writes, *others, *_model_calls(clean, writes)]
     sites = [(Site(call.service, call.operation, call.role, call.number), call in writes) for call in calls]
+    in_session = {Site(call.service, call.operation, call.role, call.number) for call in calls if call.in_session}
     services = dict.fromkeys(call.service for call in clean.calls if call.role == "service")
     for site, is_write in [*sites, *((Site(name, None), False) for name in services)]:
         kinds = possible.get(replace(site, call=1), frozenset()) if _is_aimed_at(site, config.explore.target) else ()
         for name, kind in KINDS.items():
-            if name in kinds and kind.look_up in stages:
+            if name in kinds and kind.look_up in stages and (site in in_session or not kind.needs_session):
                 yield from (Place(fault, site.target, site.call) for fault in _forms(name, wanted, is_write=is_write))
 
 
@@ -66,6 +67,6 @@ def _is_aimed_at(site: Site, glob: str | None) -> bool:
 
 def _with_called(hop: Hop, clean: TrialRecord) -> Hop:
     """An outside agent can call what was never listed to us: any request of an HTTP API, or a tool made for it."""
-    called = (call.operation for call in clean.calls if call.service == hop.address.name and call.attempts)
-    unlisted = {name: Operation(hop.address.name, name, "", {}) for name in called}
+    called = (call for call in clean.calls if call.service == hop.address.name and call.attempts)
+    unlisted = {call.operation: Operation(call.service, call.operation, "", {}, writes=call.writes) for call in called}
     return replace(hop, operations=unlisted | dict(hop.operations or {}))

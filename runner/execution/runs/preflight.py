@@ -51,6 +51,7 @@ def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> N
         )
     for hop in hops:
         _check_rules(hop)
+        _check_read_backs(config, hop)
     _check_state(config)
     if config.budget is not None and config.language_model and not config.language_model.has_prices():
         raise SetupError("budget needs model.prices, or nothing would count against it.")
@@ -118,6 +119,26 @@ def _check_rules(hop: Hop) -> None:
         raise SetupError(f"{key}.idempotency: no operation {problem}")
 
 
+def _check_read_backs(config: RunConfig, hop: Hop) -> None:
+    name, operations = hop.address.name, hop.operations
+    if name not in config.servers or hop.address.role != "service":
+        return
+    for glob, read in config.servers[name].verify.items():
+        key, called = f"servers.{name}.verify.{glob}", read.operation(name)
+        if operation_named := hop.address.transport.operation_named:
+            operation = config.servers[name].applied_to(operation_named(name, called, read.arguments, set()))
+        elif operations is None:
+            return
+        elif not any(matches(each.name, [glob]) for each in operations.values()):
+            raise SetupError(f"{key}: that matches no operation. {suggestion(glob, operations)}")
+        elif called not in operations:
+            raise SetupError(f"{key}: {name} has no operation '{called}'. {suggestion(called, operations)}")
+        else:
+            operation = operations[called]
+        if operation.writes:
+            raise SetupError(f"{key}: {called} counts as a write. If it only reads, name the server's `writes`.")
+
+
 def _workers(hops: Sequence[Hop]) -> Iterator[Hop]:
     """Those that could have effects: not a registry, or an agent of ours that only passes calls on."""
     for hop in hops:
@@ -147,6 +168,8 @@ def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
             "A check reads `effects`, but a third party's server has no ledger. "
             "Name its `writes`, so that we observe them, or give the check a `probe`."
         )
+    if config.recovery.writes == "verify" and not any(server.verify for server in config.servers.values()):
+        yield "recovery=verify reads a write back, and no server names a read for that. Give one under `verify`."
     plans, name = _plans(config), "model=scripted" if config.serves_plan() else "model=rules"
     if not all(prompt.plan or prompt.answer for prompt in plans):
         yield f"{name} follows the scenario's `plan`, and {scenario.name} has none. Write one, or choose a model."

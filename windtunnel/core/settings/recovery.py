@@ -19,8 +19,9 @@ class Recovery(Component):
     backoff: Amount = 0.05
     """Seconds before the second attempt. It doubles each time, and seeded jitter takes off up to half."""
     max_backoff: Amount = 2
-    writes: Literal["repeat", "once"] = "repeat"
-    """`once` sends an idempotency key, and repeats a write only where that can't do it twice."""
+    writes: Literal["repeat", "once", "verify"] = "repeat"
+    """`once` sends an idempotency key, and repeats a write only where that can't do it twice. `verify` sends no
+    key, and repeats a write only if a read shows that the server does not have it."""
     look_up_again: bool = False
     """Ask discovery for the service's address before each new attempt."""
 
@@ -40,7 +41,8 @@ class Recovery(Component):
 
     def budget(self, timeout: float) -> float:
         """The longest that all attempts at one call can take, unless a server asks for a longer pause."""
-        return self.attempts * timeout + sum(map(self._backoff, range(1, self.attempts)))
+        seconds = self.attempts * timeout + sum(map(self._backoff, range(1, self.attempts)))
+        return seconds * (1 + self.attempts) if self.writes == "verify" else seconds  # A read may follow each attempt.
 
     def _backoff(self, tries: int) -> float:
         return min(self.max_backoff, self.backoff * 2.0 ** min(tries - 1, 64))

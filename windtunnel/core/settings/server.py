@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 from windtunnel.core.base import Component, Json
 from windtunnel.core.errors import SetupError
 from windtunnel.core.expressions.placeholders import fill
-from windtunnel.core.expressions.templates import names_in
+from windtunnel.core.expressions.templates import Expression, Template, as_template, names_in
 from windtunnel.core.settings import risk
 from windtunnel.core.settings.tool_rules import ToolRules
 
@@ -35,6 +35,25 @@ class Reset(Component):
 
     def target(self, server: str) -> str:
         return f"{server}.{self.call.removeprefix(f'{server}.')}"
+
+
+class ReadBack(Component):
+    call: str
+    """An operation that only reads."""
+    arguments: Template = Field(default_factory=dict, alias="with")
+    """A template over the write's `arguments`."""
+    found: Expression
+    """Over the read's `result` and the write's `arguments`: what the write would have returned, or else nothing."""
+
+    def operation(self, server: str) -> str:
+        return self.call.removeprefix(f"{server}.")
+
+    @model_validator(mode="after")
+    def _names_what_it_has(self) -> Self:
+        unknown = (names_in(self.arguments) | (names_in(as_template(self.found)) - {"result"})) - {"arguments"}
+        if unknown:
+            raise ValueError(f"it can use arguments, and in `found` result, and not {', '.join(sorted(unknown))}")
+        return self
 
 
 class Server(ToolRules):
@@ -73,6 +92,8 @@ class Server(ToolRules):
     """A folder whose contents are copied into `{{ workdir }}` before the server starts."""
     reset: Annotated[Reset | None, risk.TOOL] = None
     """A call to make before each trial. Trials then run one at a time."""
+    verify: dict[str, ReadBack] = Field(default_factory=dict)
+    """For `recovery=verify`. By a write's name or a glob, the read that shows whether it went through."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -10,7 +10,7 @@ from itertools import count
 from typing import TypeVar
 
 from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure, GaveUp, suggestion
+from windtunnel.core.errors import UNKNOWN_OUTCOME, Failure, GaveUp, suggestion
 from windtunnel.core.events import Attempt, CallEvent, ConnectEvent
 from windtunnel.core.faults.kinds import Fault
 from windtunnel.core.faults.primitives import NO_FAULT, Injection, Kill, LoseSession, Unreachable
@@ -30,6 +30,7 @@ from windtunnel.core.trial.attempts import (
 )
 from windtunnel.core.trial.deferred import after_attempt, hold
 from windtunnel.core.trial.lookups import has_moved
+from windtunnel.core.trial.read_back import read_back
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.flow import Flow, carrying
 
@@ -109,7 +110,13 @@ async def finish_call(
 ) -> Result:
     async def attempt(operation: Operation) -> Result:
         flow = Flow()
-        return Result(await attempt_call(trial, peer.address, operation, event, arguments, flow), reply=flow.reply)
+        try:
+            return Result(await attempt_call(trial, peer.address, operation, event, arguments, flow), reply=flow.reply)
+        except Failure as failure:
+            is_in_doubt = failure.kind in UNKNOWN_OUTCOME and operation.writes and event.role in ("service", "agent")
+            if is_in_doubt and trial.setup.recovery.writes == "verify" and not operation.idempotent:
+                return await _verified(trial, peer, event, failure)
+            raise
 
     try:
         with recording_call(trial, event):
@@ -134,6 +141,22 @@ async def finish_call(
     event.result = result.value
     note_ids(trial, peer.address, result.value)
     return result
+
+
+async def _verified(trial: Trial, peer: Peer, write: CallEvent, failure: Failure) -> Result:
+    """Return what the failed write made. Or else raise its failure, which is final unless the server lacks it."""
+
+    async def read(name: str, arguments: Json) -> Result:
+        _, operations = await trial.network.open(peer.address)  # The planner need not be offered the read.
+        return await make_call(trial, replace(peer, operations=operations), name, arguments)
+
+    try:
+        if found := await read_back(trial, write, read):
+            return Result(found)
+    except Failure as obstacle:
+        failure = Failure(failure.kind, f"{failure}. It may have gone through, and could not be read back: {obstacle}")
+        failure.final = True
+    raise failure
 
 
 async def _with_recovery(
@@ -211,6 +234,7 @@ def inject(
     trial: Trial, address: Address, operation: Operation, event: CallEvent, timeout: float, session_id: str = ""
 ) -> Injection:
     """Decide and record the faults of the call's latest attempt, and return what they do to it."""
+    event.in_session = bool(session_id)
     if has_moved(trial, address):
         return Injection(request=Unreachable())
     if not trial.faults.rules:
