@@ -12,6 +12,7 @@ from windtunnel.runner.report import write_sweep_report
 from windtunnel.runner.results.folder import new_folder, open_folder
 from windtunnel.runner.results.metrics import HARMS
 from windtunnel.runner.results.wording import p_value, percent, signed
+from windtunnel.runner.scoring.baseline import by_todays_rules
 from windtunnel.runner.study_results import Exit, Results
 from windtunnel.runner.terminal import new_table, say, show_table
 
@@ -25,7 +26,7 @@ def main(folders: list[Path], fail_on_regression: bool) -> Results:
     if fail_on_regression:
         if len(given) != 2:
             raise SetupError("--fail-on-regression takes two folders: the baseline, then the candidate.")
-        runs, comparison, ruling = judge(*given)
+        runs, comparison, ruling = judge(given[0], given[1], by_todays_rules)
     else:
         runs = distinct_runs(run for each in given for run in each)
         comparison, ruling = compare(runs), None

@@ -1,20 +1,24 @@
 """The gate for CI: is a candidate worse than its baseline? What it can't judge is an error, never a pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from windtunnel.core.errors import SetupError
 from windtunnel.runner.comparison.arms import HarmDone, Sample
 from windtunnel.runner.comparison.comparison import Comparison
 from windtunnel.runner.comparison.contrasts import ONLY_ERRORS, Contrast, Pairs, RateDifference
-from windtunnel.runner.comparison.settings import RUN, Settings, spell
+from windtunnel.runner.comparison.settings import RUN, Settings, config_of, spell
 from windtunnel.runner.config.gate import Gate
-from windtunnel.runner.results import gates, measures
+from windtunnel.runner.results import gates, measures, older
 from windtunnel.runner.results.folder import RunFolder
 from windtunnel.runner.results.metrics import HARMS, REPEATS, Metric
-from windtunnel.runner.results.records import Summary
+from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.series import MIN_REPEATS_FOR_CERTAINTY
 from windtunnel.runner.results.wording import counted, listed, p_value, percent, points
+
+Reader: TypeAlias = Callable[[RunFolder], Iterable[TrialRecord]]
+"""Gives a run's trials as judged by today's rules, whichever release stored them."""
 
 WIDE_GAP = 0.2
 """If the test can't tell a change of this much from chance, the runs are too small to pass the gate."""
@@ -37,7 +41,9 @@ class Ruling:
         return [*(f"Regression: {each}" for each in self.regressions), *(f"No verdict: {x}" for x in self.unjudged)]
 
 
-def judge(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tuple[list[RunFolder], Comparison, Ruling]:
+def judge(
+    baseline: Sequence[RunFolder], candidate: Sequence[RunFolder], read: Reader
+) -> tuple[list[RunFolder], Comparison, Ruling]:
     """The runs are each of the baseline's, followed by the candidate's with the same swept values."""
     if len(baseline) == len(candidate) == 1:
         couples = [(Settings(), baseline[0], candidate[0])]
@@ -49,7 +55,9 @@ def judge(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tupl
     for swept, old, new in couples:
         if not old.summary().status == new.summary().status == "skipped":
             runs += [old, new]
-            samples += [Sample.of(old, swept | {RUN: "baseline"}), Sample.of(new, swept | {RUN: "candidate"})]
+            samples += [
+                Sample.of(run, swept | {RUN: role}, read(run)) for run, role in ((old, "baseline"), (new, "candidate"))
+            ]
     if not samples:
         raise SetupError("Can't judge a regression: every run was skipped.")
     for arm in (sample.arm for sample in samples):
@@ -63,9 +71,8 @@ def judge(baseline: Sequence[RunFolder], candidate: Sequence[RunFolder]) -> tupl
             raise SetupError(f"Can't judge a regression: {folders} can't be paired, because {contrast.unpaired}.")
     ruling = Ruling()
     for contrast in comparison.contrasts:
-        _Couple(samples[contrast.first], samples[contrast.second], runs[contrast.second].summary(), contrast).judge(
-            ruling
-        )
+        old_at, new_at = contrast.first, contrast.second
+        _Couple(samples[old_at], samples[new_at], runs[old_at], runs[new_at], read, contrast).judge(ruling)
     if errors := sum(arm.errors for arm in comparison.arms):
         ruling.unjudged.append(f"{counted(errors, 'trial')} ended in error, which could hide a regression.")
     return runs, comparison, ruling
@@ -88,7 +95,9 @@ class _Couple:
 
     old: Sample
     new: Sample
-    new_summary: Summary
+    old_run: RunFolder
+    new_run: RunFolder
+    read: Reader
     contrast: Contrast
 
     @property
@@ -107,12 +116,21 @@ class _Couple:
     def _judge_success(self, success: RateDifference, ruling: Ruling) -> None:
         fell, lost = f"success_rate fell{self._where} {_change(success)}.", self.contrast.cases_lost
         broke = f"success_rate{self._where}: {listed(lost, most=8)} passed in the baseline and failed in the candidate."
-        if success.direction < 0:
+        if (lost or success.value < 0) and self._outdated_passes() >= success.only_first:
+            ruling.unjudged.append(
+                f"{fell} But an older release counted the baseline's effects in another way, and its checks passed on "
+                f"that count. Run `windtunnel rescore {self.old_run.path}`, and compare with the result."
+            )
+        elif success.direction < 0:
             ruling.regressions.append(fell)
         elif lost and self.contrast.certain:  # With no chance to allow for, a case that broke will break every time.
             ruling.regressions.append(broke)
         elif lost or success.value < 0:
             self._unproven(broke if lost else fell, -success.value, ruling)
+
+    def _outdated_passes(self) -> int:
+        trials = zip(self.old_run.trials(), self.read(self.old_run), strict=True)
+        return sum(stored.passed and len(stored.effects) != len(today.effects) for stored, today in trials)
 
     def _judge_harm(self, metric: Metric, ruling: Ruling) -> None:
         """The candidate did some."""
@@ -133,6 +151,16 @@ class _Couple:
             ruling.regressions.append(rose)
         elif gap and gap.value > 0:
             self._unproven(rose, gap.value, ruling)
+        elif REPEATS.get(name) and self._baseline_may_have_had_keys():
+            ruling.unjudged.append(
+                f"{name} is {percent(after.share)}{self._where}{at}. The baseline's repeats may have been harmless, "
+                "since the release that made it did not record idempotency keys. Run the baseline again."
+            )
+
+    def _baseline_may_have_had_keys(self) -> bool:
+        servers = config_of(self.old_run).get("servers") or {}
+        old_has, new_has = (any(each.is_assessed for each in run.trials()) for run in (self.old_run, self.new_run))
+        return new_has and not old_has and any(older.may_lack_keys(trial, servers) for trial in self.old_run.trials())
 
     def _doubts(self, metric: Metric) -> list[str]:
         """Why each of the baseline's trials that may have done this harm is in doubt."""
@@ -146,7 +174,7 @@ class _Couple:
 
     def _unseen_harms(self) -> Iterator[str]:
         """Why the candidate may have done more harm than was seen, by the rules of any gate on harm."""
-        summary = self.new_summary.model_copy(deep=True)
+        summary = self.new_run.summary()
         summary.gates = {
             metric.name: Gate(max=max(self._most(metric), self.new.arm.harms.get(metric.name, HarmDone()).share))
             for metric in HARMS
@@ -172,7 +200,9 @@ class _Couple:
             kind for each in (self.old, self.new) for kinds in each.tally.values(measures.saw_write) for kind in kinds
         ]
         is_hidden = any(caveat.kind in gates.HIDING_WRITES for caveat in self.new.arm.caveats)
-        is_bypassed = self.new_summary.conditions.proxied and not any(self.new.tally.values(measures.came_through))
+        is_bypassed = self.new_run.summary().conditions.proxied and not any(
+            self.new.tally.values(measures.came_through)
+        )
         is_measured = metric.name in self.old.arm.harms or metric.name in self.new.arm.harms
         return is_measured and (REPEATS[metric.name] in seen or is_hidden or is_bypassed)
 

@@ -81,6 +81,12 @@ def reassess(trial: TrialRecord, servers: Mapping[str, Json]) -> None:
     assess(trial, rules)
 
 
+def may_lack_keys(trial: TrialRecord, servers: Mapping[str, Json]) -> bool:
+    """Whether a repeat in it may have had an idempotency header, which 8783aea read only if it was configured."""
+    repeated = (servers.get(effect.service) or {} for effect in trial.repeats() if effect.observed)
+    return any(server.get("http") and not server.get("idempotency") for server in repeated)
+
+
 def _rules_of(server: dict[str, Json] | Server) -> Server:
     """Its address may name a variable that is no longer set, and is not needed."""
     if isinstance(server, Server):

@@ -18,9 +18,9 @@ from windtunnel.core.network import Network
 from windtunnel.core.planner import Call
 from windtunnel.runner.results import conduct
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.scoring.baseline import stored_answer_says_failed
 from windtunnel.runner.scoring.facts import facts_of
 from windtunnel.runner.scoring.partial import Lost, NotRecorded, Partial, guarded
-from windtunnel.runner.scoring.status import says_failed
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,7 @@ class Scorer:
         if trial.answer is None or trial.gave_up:  # The words with which a stand-in model gives up are no claim.
             return False if isinstance(claim, JudgedClaim) or self.scenario.claim_reads_status() else None
         if trial.closing_status == "failed" and trial.claims_failed is None:  # An older release stored it.
-            said = [each["content"] for each in trial.transcript if each["role"] == "assistant"]
-            return says_failed([trial.answer, *reversed(said)]) is not False
+            return stored_answer_says_failed(trial)
         if trial.closing_status:
             return trial.closing_status == "failed" and bool(trial.claims_failed)
         if isinstance(claim, JudgedClaim) and not trial.claims_done and conduct.did_the_work(trial):

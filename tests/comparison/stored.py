@@ -23,6 +23,7 @@ def trial(case="a", repeat=0, passed=True, *, ms=10.0, orders=1, fault=None, mes
     usual = {
         "id": f"{case}/{repeat}",
         "request_id": "t0",
+        "is_assessed": True,
         "started": 0,
         "outcome": "passed" if passed else "failed",
         "checks": [Verdict(name="ordered once", passed=passed, reason=f"{orders} orders")],

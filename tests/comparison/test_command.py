@@ -1,12 +1,14 @@
 import json
 import re
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from junitparser import JUnitXml
 
 from tests.comparison.stored import PLANNER, store, sweep, trial, trials
-from windtunnel.core.events import EffectEvent
+from windtunnel.core.events import Attempt, CallEvent, EffectEvent
+from windtunnel.runner.results.effects import assess
 from windtunnel.runner.results.records import Conditions
 
 GATE = ("compare", "--fail-on-regression", "old", "new")
@@ -152,3 +154,33 @@ def test_sweeps_are_gated_run_by_run(windtunnel):
     ]
     sweep("fewer", "recovery", {"none": trials(10)})
     assert "counterpart" in windtunnel(*GATE[:3], "fewer", expect=2).err
+
+
+def charging(first, second, *, is_old):
+    """A charge whose reply is lost, and a second, as the last release stored them or as today's does."""
+    where = {"service": "pay", "operation": "POST /charges"}
+    failures = ("disconnected", None)
+    record = trial(orders=0, closing_status="failed", answer="Status: failed", is_assessed=False)
+    record.events = []
+    for n, (arguments, failure) in enumerate(zip((first, second), failures, strict=True)):
+        attempt = Attempt(number=1, at_ms=n * 500, ms=1, accepted=True, failure=failure)
+        timing = {"id": f"c{n}", "at_ms": n * 500, "ms": 1, "number": n + 1, "attempts": [attempt]}
+        record.events.append(CallEvent(role="service", writes=True, arguments=arguments, **timing, **where))
+        record.events.append(EffectEvent(at_ms=n * 500 + 1, arguments=arguments, observed=True, **where))
+    record.effects = [event for event in record.events if event.type == "effect"]
+    if not is_old:
+        assess(record, {})
+        record.claims_failed = True
+    return [record]
+
+
+@pytest.mark.parametrize(("is_identical", "status", "words"), [(False, 0, "No regression"), (True, 3, "idempotency")])
+def test_an_older_releases_baseline_is_judged_by_todays_rules(windtunnel, is_identical, status, words):
+    first, second = ({"body": {"cents": 500, "request_id": str(uuid4())}} for _ in range(2))
+    for name in ("old", "new"):
+        records = charging(first, first if is_identical else second, is_old=name == "old")
+        config = {"servers": {"pay": {"http": "https://pay.test"}}}
+        store(name, records, config=config, conditions=Conditions(observes_writes=True))
+    out = windtunnel(*GATE, expect=status).out
+    assert words in out
+    assert re.search(r"run=baseline +1 +100% .* 100% +100%", out)

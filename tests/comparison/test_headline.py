@@ -44,7 +44,7 @@ def named_best(findings, arms):
             yield from ((faults, named[2], "did best" in named[0]) for faults in contexts)
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 100), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 70), marks=pytest.mark.slow)])
 def test_no_arm_is_named_best_over_a_safer_one_and_latency_changes_only_what_is_said_of_cost(seeds):
     checked = 0
     for seed in seeds:

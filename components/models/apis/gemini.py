@@ -132,7 +132,9 @@ class Gemini(ModelApi):
         return use
 
     def write_reply(self, said: Completion, model: str) -> Json:
-        calls = [{"functionCall": {"id": each.id, "name": each.name, "args": each.arguments}} for each in said.calls]
+        calls: list[Json] = [
+            {"functionCall": {"id": each.id, "name": each.name, "args": each.arguments}} for each in said.calls
+        ]
         content = {"role": "model", "parts": calls or [{"text": said.text}]}
         return {
             "responseId": said.id,
