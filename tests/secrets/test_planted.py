@@ -63,6 +63,17 @@ def traces_of(key):
     return {key[:12], key[-12:], quote(key), quote_plus(key), base64.b64encode(f"ada:{key}".encode()).decode()}
 
 
+def leaked(key, files):
+    stored = b"".join(file.read_bytes() for file in files)
+    return [name for name, each in key.items() if any(trace.encode() in stored for trace in traces_of(each))]
+
+
+def set_variables(monkeypatch, key):
+    monkeypatch.setenv("SHOP_TOKEN", key["variable"])
+    monkeypatch.setenv("SECRET_KEY_BASE", key["qualified_variable"])
+    monkeypatch.setenv("DATABASE_URL", f"postgres://app:{key['url_variable']}@db/shop")
+
+
 @pytest.fixture
 def url():
     with ThreadingHTTPServer(("127.0.0.1", 0), shop.Shop) as server:
@@ -76,9 +87,7 @@ def test_no_output_holds_a_secret_wherever_it_came_from(run, windtunnel, write, 
     key = planted(seed)
     write("planted.json", json.dumps(key))
     write(".env", f"MAIL_PASSWORD={key['env_file']}\n")
-    monkeypatch.setenv("SHOP_TOKEN", key["variable"])
-    monkeypatch.setenv("SECRET_KEY_BASE", key["qualified_variable"])
-    monkeypatch.setenv("DATABASE_URL", f"postgres://app:{key['url_variable']}@db/shop")
+    set_variables(monkeypatch, key)
     command = [sys.executable, "-S", shop.__file__, "{{ servers.shop.url }}", "{{ request }}"]
     experiment = {
         "servers": {"shop": {"http": url, "headers": {"X-Tenant": key["config_header"]}}},
@@ -105,8 +114,22 @@ def test_no_output_holds_a_secret_wherever_it_came_from(run, windtunnel, write, 
 
     write("out/terminal", done.out + done.err)
     folders = ["logs", "out", *["mlruns"] * (seed > 0)]
-    stored = b"".join(file.read_bytes() for folder in folders for file in Path(folder).rglob("*") if file.is_file())
-    assert [name for name, each in key.items() if any(trace.encode() in stored for trace in traces_of(each))] == []
+    assert leaked(key, [file for folder in folders for file in Path(folder).rglob("*") if file.is_file()]) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_recording_holds_no_secret_and_plays_back(windtunnel, write, monkeypatch, url, seed):
+    key = {name: each for name, each in planted(seed).items() if not name.startswith(("config", "env_file"))}
+    write("planted.json", json.dumps(key))
+    set_variables(monkeypatch, key)
+    recorded = windtunnel("record", "--", sys.executable, "-S", shop.__file__, url, "answer", tracking=True)
+    tested = windtunnel("test", "--trust", "explore.kinds=[lost_reply]", "explore.target=*login", expect=None)
+    assert tested.status in (0, 1), tested.out + tested.err
+    write("terminal", recorded.out + recorded.err + tested.out + tested.err)
+    files = [file for file in Path().rglob("*") if file.is_file() and file.name != "planted.json"]
+    assert Path("agent.recording.jsonl") in files
+    assert leaked(key, files) == []
 
 
 @pytest.mark.slow

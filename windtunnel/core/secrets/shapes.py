@@ -32,7 +32,8 @@ MAX_WORD = 4096
 """A longer one is data, such as an image."""
 
 _WORD = re.compile(r"(?<![\w.:/+=-])[\w.:/+=-]{20,}+", re.ASCII)
-_RANDOM_PART = re.compile(r"(?<![^\W_])(?=[a-z]*+[A-Z\d])[^\W_]{16}")
+_RANDOM_PART = re.compile(r"(?<![^\W_])(?!t?[\da-f]{,31}+(?![^\W_]))(?=[a-z]*+[A-Z\d])[^\W_]{16}")
+"""A short run of hex digits is an id, such as a trial's token."""
 _HEX = re.compile(r"[\da-f-]+")
 _REST_OF_KEY = re.compile(r"[\w-]*(?:\.[\w-]{16,})*", re.ASCII)
 _NAME_BEFORE = re.compile(r"""([\w-]+)(?:\\*["']: ?\\*["']|=)$""")
