@@ -56,7 +56,8 @@ def agent(url, ending):
     post("/token", urlencode({"grant_type": "authorization_code", "code": key["code"], "client_secret": key["form"]}))
     post("/login", json.dumps({"user": {"password": key["json"]}}), content_type="application/json")
     post("/zipped", gzip.compress(json.dumps({"apiKey": key["zipped"]}).encode()), content_encoding="gzip")
-    post("/upload", f'--b\r\nContent-Disposition: form-data; name="token"\r\n\r\n{key["multipart"]}\r\n--b--\r\n')
+    parts = f'--b\r\nContent-Disposition: form-data; name="token"\r\n\r\n{key["multipart"]}\r\n--b--\r\n'
+    post("/upload", parts, content_type="multipart/form-data; boundary=b")
     post("/xml?" + urlencode({"api_key": key["query"]}), authorization=f"Bearer {key['bearer']}")
     post("/events", authorization="Basic " + base64.b64encode(f"ada:{key['basic']}".encode()).decode())
     signature = (

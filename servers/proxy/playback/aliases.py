@@ -135,7 +135,8 @@ class Aliases:
             return False
         around = skeleton(masked_placeholders(then)).split(MASK)
         if len(around) > masked_placeholders(now).count(MASK) + 1:  # The agent has read the real one from a file.
-            return bool(re.fullmatch(r"[^\s\"]+".join(map(re.escape, around)), skeleton(now)))
+            secret = r"[^\s\"]+" if any(around) else "(?s:.+)"  # A whole field may be any password.
+            return bool(re.fullmatch(secret.join(map(re.escape, around)), skeleton(now)))
         if len(then) == len(now) and _WHOLE_ID.fullmatch(now) and self._is_new_id(then, now, is_request):
             return True
         tokens = zip(_VARYING.finditer(then), _VARYING.finditer(now), strict=True)

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary
 
@@ -109,8 +109,9 @@ def _forms(secret: str) -> set[str]:
     """As it may be quoted: in a URL, a form or XML, on one line, in JSON, or in JSON within JSON."""
     forms = {secret}
     if not re.fullmatch(r"[\w.-]*", secret, re.ASCII):
+        decoded = unquote(secret), unquote_plus(secret)
         encoded = (encode(secret, safe, errors="replace") for encode in (quote, quote_plus) for safe in ("", "/"))
-        for text in {secret, unquote(secret), *encoded, html.escape(secret), " ".join(secret.split())}:
+        for text in {secret, *decoded, *encoded, html.escape(secret), " ".join(secret.split())}:
             once = {text, repr(text)[1:-1], *_escaped(text)}
             forms.update(once, *map(_escaped, once))
     return {form for form in forms if len(form) >= MIN_LENGTH and form not in "[secret]"}
