@@ -26,6 +26,7 @@ from windtunnel.servers.hosting.listening import bind
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.interception.authority import Authority
 from windtunnel.servers.proxy.interception.routing import Others, OwnAddresses
+from windtunnel.servers.proxy.interception.scope import Scope
 from windtunnel.servers.proxy.interception.tap import Tap
 from windtunnel.servers.proxy.interception.tunnels import Place
 from windtunnel.servers.proxy.mcp.front import McpFront
@@ -156,20 +157,16 @@ class Proxy:
         def choose(request: Request) -> Route | None:
             return (others and others.route(request, session)) or addresses.route(request)
 
-        return Tap(
-            self._authority,
-            env,
-            self._network.http,
-            cwd=cwd,
-            choose=choose,
-            origins=[*addresses.origins, *(others.origins if others else ())],
+        scope = Scope(
+            expected={Place.of(origin) for origin in (*addresses.origins, *(others.origins if others else ()))},
             takes_all=others is not None,
-            is_offline=others.is_offline if others else self._setup.is_isolated,
-            on_refusal=lambda address, what: others.refused(address, what, session) if others else None,
-            is_isolated=self._setup.is_isolated,
             passed=[Place.of(each) for each in self._setup.passed],
             own_ports=[port for port in self._serving if port is self._main or port.serves(session)],
+            is_isolated=self._setup.is_isolated,
+            is_offline=others.is_offline if others else self._setup.is_isolated,
+            on_refusal=lambda address, what: others.refused(address, what, session) if others else None,
         )
+        return Tap(self._authority, env, self._network.http, scope, choose=choose, cwd=cwd)
 
     def _add_model(self, routes: ExitStack, session: ProxySession, front: ModelFront) -> None:
         if MODEL in self._listening:

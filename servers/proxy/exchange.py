@@ -142,6 +142,10 @@ class Connection(asyncio.Protocol):
         if not self.transport.is_closing():
             self.transport.write(b"".join(self._http.send(event) or b"" for event in events))
 
+    @property
+    def port(self) -> int:
+        return int(self.transport.get_extra_info("sockname")[1])
+
     def hand_over(self) -> tuple[asyncio.Transport, bytes]:
         """For an upgrade that is passed on: the transport, and what has arrived since the request."""
         return self.transport, self._http.trailing_data[0]

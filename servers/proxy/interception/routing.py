@@ -1,11 +1,12 @@
 """Which front an intercepted request goes to."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
-from windtunnel.components.models.apis import APIS
+from windtunnel.components.models import apis
 from windtunnel.components.protocols import MCP, SSE
 from windtunnel.core.link import Address
 from windtunnel.core.proxy import Unseen
@@ -13,8 +14,6 @@ from windtunnel.core.wire.messages import Request
 from windtunnel.servers.proxy.interception.tunnels import Place
 from windtunnel.servers.proxy.ports import Front, Route
 from windtunnel.servers.proxy.session import ProxySession
-
-_BELOW = "(/.*)?"
 
 
 class Others(Protocol):
@@ -34,42 +33,58 @@ class Others(Protocol):
     def refused(self, address: str, what: Unseen, session: ProxySession) -> None: ...
 
 
+@dataclass(frozen=True)
+class _Claim:
+    url: str
+    takes: Callable[[Request], bool]
+    """Of the requests to the URL's origin."""
+    route: Route
+
+
 class OwnAddresses:
     """The routes of one trial, by the real addresses of its servers and its model."""
 
     def __init__(self) -> None:
-        self._routes: list[tuple[str, re.Pattern[str], Route]] = []
-        """Each with its origin, and the paths that it takes there."""
+        self._claims: list[_Claim] = []
 
     @property
     def origins(self) -> list[str]:
-        return [origin for origin, _, _ in self._routes]
+        return [claim.url for claim in self._claims]
 
     def add_server(self, address: Address, front: Front, session: ProxySession) -> None:
         if address.hosted or not address.url.startswith("http") or address.transport == SSE:
             return
-        path = urlsplit(address.url).path.rstrip("/")
-        route = Route(address.name, "" if address.transport.reaches_agents else path, front, session)
-        self._add(address.url, path, "/?" if address.transport == MCP else _BELOW, route)
-        if address.transport.reaches_agents:  # Its card may name any path of its origin.
-            self._add(address.url, "", _BELOW, route)
+        path, is_agent = urlsplit(address.url).path.rstrip("/"), address.transport.reaches_agents
+        route = Route(address.name, "" if is_agent else path, front, session)
+        takes = partial(_is_at if address.transport == MCP else _is_below, path)
+        self._claims.append(_Claim(address.url, takes, route))
+        if is_agent:  # Its card may name any path of its origin.
+            self._claims.append(_Claim(urljoin(address.url, "/"), lambda _: True, route))
 
     def add_model(self, name: str, front: Front, session: ProxySession) -> None:
         """Only its turns. The same host may serve embeddings or take traces."""
         model = session.trial.setup.outside_model
         assert model
-        for url in (model.endpoint(api).url for api in APIS):
-            if url.startswith("http"):
-                self._add(url, urlsplit(url).path, _BELOW, Route(name, "", front, session))
 
-    def _add(self, url: str, path: str, rest: str, route: Route) -> None:
-        self._routes.append((Place.of(url).origin(urlsplit(url).scheme), re.compile(re.escape(path) + rest), route))
-        self._routes.sort(key=lambda each: -len(each[1].pattern))
+        def is_turn(path: str, request: Request) -> bool:
+            return request.method == "POST" and _is_below(path, request) and apis.route(request.path) is not None
+
+        for url in (model.endpoint(api).url for api in apis.APIS):
+            if url.startswith("http"):
+                takes = partial(is_turn, urlsplit(url).path.rstrip("/"))
+                self._claims.append(_Claim(url, takes, Route(name, "", front, session)))
 
     def route(self, request: Request) -> Route | None:
-        """That of the longest address that the request is at or below."""
-        place, path = Place.of(request.base_url), request.path.partition("?")[0]
-        for origin, paths, route in self._routes:
-            if place.is_same(Place.of(origin)) and paths.fullmatch(path):
-                return route
-        return None
+        """That of the longest address that takes the request."""
+        place = Place.of(request.base_url)
+        claims = (claim for claim in self._claims if place.is_same(Place.of(claim.url)) and claim.takes(request))
+        longest = max(claims, key=lambda claim: len(urlsplit(claim.url).path), default=None)
+        return longest.route if longest else None
+
+
+def _is_at(path: str, request: Request) -> bool:
+    return request.path.partition("?")[0].rstrip("/") == path
+
+
+def _is_below(path: str, request: Request) -> bool:
+    return f"{request.path.partition('?')[0]}/".startswith(f"{path}/")

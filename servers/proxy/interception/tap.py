@@ -1,17 +1,25 @@
 """The port at which one command's connections arrive, whatever host each is meant for.
 
-A connection begins in one of four ways. A client that honours the proxy variables sends `CONNECT host:port`, or a
-request for a whole URL. A start-up hook sends `ASK host port`, to learn whether the tap wants such a connection, and
-then `TUNNEL host port` before the client's own bytes.
+A client that honours the proxy variables begins with `CONNECT host:port`, or with a request for a whole URL. A start-up
+hook begins with one of these, and an empty line:
+
+    ASK host port       Is such a connection wanted? The answer is 1 or 0.
+    TUNNEL host port    The client's own bytes follow.
+    TRUST host JSON     Whether the client verifies that host, and the certificates that its code gives it.
 """
 
 import asyncio
+import base64
+import json
 import re
 import socket
-from collections.abc import Callable, Collection, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Self
+
+from yarl import URL
 
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import LOOPBACK
@@ -23,57 +31,60 @@ from windtunnel.core.wire.upstream import HttpUpstream
 from windtunnel.servers.hosting.listening import bind
 from windtunnel.servers.proxy.exchange import Connection, Exchange
 from windtunnel.servers.proxy.interception.authority import Authority
-from windtunnel.servers.proxy.interception.tunnels import Place, Streams, dial, join, peek, streams_on
-from windtunnel.servers.proxy.interception.variables import variables
-from windtunnel.servers.proxy.ports import Port, Route, serve
+from windtunnel.servers.proxy.interception.scope import Scope
+from windtunnel.servers.proxy.interception.tunnels import (
+    Place,
+    Streams,
+    dial,
+    join,
+    peek,
+    streams_of,
+    streams_on,
+    take_head,
+)
+from windtunnel.servers.proxy.interception.variables import SETTINGS, variables
+from windtunnel.servers.proxy.ports import Route, serve
 
 SILENCE_SECONDS = 0.25
 """A client that is silent for so long may be waiting for its server to speak first, as MySQL's does."""
-MAX_UNSEEN = 100
-_OPENING = re.compile(rb"(CONNECT|ASK|TUNNEL) ")
-_REQUEST_LINE = re.compile(rb"[A-Z-]+ (?:/|\* HTTP/1|https?://)\S*(?: HTTP/1|$)")
+REFUSAL_SECONDS = 5
+"""How long such a client is given where the server may not be asked. It may only be short of CPU."""
+_OPENING = re.compile(rb"(CONNECT|ASK|TUNNEL|TRUST) ")
+_REQUEST_LINE = re.compile(rb"[A-Z-]+ (?:/|\*|https?://)\S*(?: HTTP/1|\Z)")
 _WHOLE_URL = re.compile(r"(https?)://(?:[^/?@]*@)?([^/?]+)(.*)", re.IGNORECASE)
 _TLS_HANDSHAKE = b"\x16\x03"
 _ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+_ALL_THERE_IS = 2**30
 
 
 class Tap:
-    """`choose` gives the route for a request, whose `base_url` is the origin that it was sent to.
-
-    Only connections to the `origins` are read, unless it `takes_all`. What no route takes is named in `unseen`, and is
-    passed on, or refused if the tap `is_offline`.
-    """
+    """`choose` gives the route for a request, whose `base_url` is the origin that it was sent to."""
 
     def __init__(
         self,
         authority: Authority,
         env: Mapping[str, str],
         http: Http,
+        scope: Scope,
         *,
         choose: Callable[[Request], Route | None],
         cwd: str | None = None,
-        origins: Collection[str] = (),
-        takes_all: bool = False,
-        is_offline: bool = False,
-        on_refusal: Callable[[str, Unseen], None] = lambda *_: None,
-        is_isolated: bool = False,
-        passed: Collection[Place] = (),
-        own_ports: Collection[Port] = (),
     ) -> None:
-        """`env` and `cwd` are the command's. One that `is_isolated` has loopback addresses of its own."""
-        self._authority, self._http, self._choose = authority, http, choose
-        self._places = {Place.of(origin) for origin in origins}
-        self._takes_all, self._is_offline, self._is_isolated = takes_all, is_offline, is_isolated
-        self._passed, self._own_ports, self._on_refusal = passed, own_ports, on_refusal
-        self._egress = Egress.of(env, cwd)
+        """`env` and `cwd` are the command's."""
+        self._authority, self._http, self._scope, self._choose = authority, http, scope, choose
+        self._usual_egress = Egress.of(env, cwd)
+        self._egresses: dict[str, Egress] = {}
+        """By host, where the command's code has a proxy or certificates of its own."""
         self._listeners: list[socket.socket] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._connections: set[Connection] = set()
-        self.unseen: dict[str, Unseen] = {}
-        """By `host:port`."""
-        self.port = self._listen(None)
-        self.variables = variables(env, cwd, authority, self.port, "localhost,127.0.0.1,::1" if is_isolated else "")
+        self._port = self._listen(None)
+        self.variables = variables(env, cwd, authority, self._port, has_own_loopback=scope.is_isolated)
         """To add to the command's environment."""
+
+    @property
+    def unseen(self) -> dict[str, Unseen]:
+        return self._scope.unseen
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,117 +94,121 @@ class Tap:
             asyncio.get_running_loop().remove_reader(listener)
             listener.close()
         await asyncio.sleep(0)  # A task that has not begun would not close its socket.
-        handlers = [each.exchange.handling for each in self._connections if each.exchange]
+        tasks = [*self._tasks, *(each.exchange.handling for each in self._connections if each.exchange)]
         for connection in list(self._connections):
             connection.transport.abort()
-        for task in (*self._tasks, *handlers):
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, *handlers, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def ways_in(self) -> dict[tuple[str, int], tuple[str, int]]:
         """For an isolated command: where each address that it may connect to leads, whatever its client."""
-        ours = {(LOOPBACK, port): (LOOPBACK, port) for port in (self.port, *(each.number for each in self._own_ports))}
-        places = {Place(LOOPBACK, each.port) if each.host == "localhost" else each: each for each in self._places}
-        served = {(inside.host, inside.port): (LOOPBACK, self._listen(place)) for inside, place in places.items()}
-        return served | ours | {(each.host, each.port): (each.host, each.port) for each in self._passed}
+        ways = {place.address: (LOOPBACK, self._listen(place)) for place in self._scope.expected}
+        ways |= {place.address: (place.host, place.port) for place in self._scope.passed}
+        ours = (self._port, *(each.number for each in self._scope.own_ports))
+        return ways | {(LOOPBACK, port): (LOOPBACK, port) for port in ours}
 
     def _listen(self, place: Place | None) -> int:
         """At a new port, for connections to `place`, or for those that say where they are going."""
 
         def accept() -> None:
             with suppress(BlockingIOError, ConnectionError):
-                self._start(self._welcome(listener.accept()[0], place))
+                self._tasks.add(task := asyncio.create_task(self._welcome(listener.accept()[0], place)))
+                task.add_done_callback(self._tasks.discard)
 
         self._listeners.append(listener := bind())
         listener.setblocking(False)
         asyncio.get_running_loop().add_reader(listener, accept)
         return int(listener.getsockname()[1])
 
-    def _start(self, work: Coroutine[object, object, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
+    def _egress(self, host: str) -> Egress:
+        return self._egresses.get(host, self._usual_egress)
+
+    async def _wants(self, place: Place) -> bool:
+        return await self._scope.wants(place, self.variables[SETTINGS])
 
     async def _welcome(self, client: socket.socket, place: Place | None) -> None:
         with client, suppress(OSError, ValueError):  # The client then finds the connection closed.
             client.setblocking(False)
             if place:
-                await self._read(client, place, None)
+                await self._read(client, place)
             elif _OPENING.match(await peek(client)):
-                await self._open(client, (await _take_head(client)).decode().split())
+                await self._open(client, await take_head(client))
             else:
-                await self._serve(await _streams(client), "")
+                await self._serve(await streams_of(client), "")
 
-    async def _open(self, client: socket.socket, words: list[str]) -> None:
-        match words:
+    async def _open(self, client: socket.socket, head: str) -> None:
+        match head.split(maxsplit=2):
             case ["ASK", host, port]:
-                client.send(b"1" if await self._wants(Place(host.lower(), int(port))) else b"0")
+                client.send(b"1" if await self._wants(Place.named(host, int(port))) else b"0")
             case ["TUNNEL", host, port]:
-                await self._read(client, Place(host.lower(), int(port)), None)
-            case ["CONNECT", target, *_] if await self._wants(place := Place.of(target)):
-                client.send(_ESTABLISHED)
-                await self._read(client, place, self._egress)
-            case ["CONNECT", target, *_]:
-                try:
-                    server = await self._dial(Place.of(target), self._egress)
-                except OSError:
-                    client.send(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
-                else:
-                    client.send(_ESTABLISHED)
-                    await join(await _streams(client), server)
+                await self._read(client, Place.named(host, int(port)))
+            case ["TRUST", host, said]:
+                host, (verifies, certificates) = Place.named(host, 0).host, json.loads(said)
+                self._egresses[host] = replace(self._egress(host), verifies=verifies, certificates=certificates)
+                client.send(b"1")
+            case ["CONNECT", target, _]:
+                await self._connect(client, Place.of(target))
 
-    async def _wants(self, place: Place) -> bool:
-        """Whether to read connections to it. Port 0 asks about a name that does not resolve."""
-        if not place.port:
-            return self._takes_all or any(each.host == place.host for each in self._places)
-        if self._own_port(place) or self._is_passed(place) or (place.is_local and self._is_isolated):
-            return False
-        if any(map(place.is_same, self._places)) or self._takes_all:
-            return True
-        self._note(place, "TCP")
-        return False
+    async def _connect(self, client: socket.socket, place: Place) -> None:
+        if await self._wants(place):
+            client.send(_ESTABLISHED)
+            return await self._read(client, place, by_proxy=True)
+        try:
+            server = await self._dial(place, by_proxy=True)
+        except OSError:
+            client.send(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
+            return None
+        with closing(server[1]):
+            client.send(_ESTABLISHED)
+            return await join(await streams_of(client), server)
 
-    def _own_port(self, place: Place) -> Port | None:
-        return next((each for each in self._own_ports if place.is_same(Place(LOOPBACK, each.number))), None)
-
-    def _is_passed(self, place: Place) -> bool:
-        return any(map(place.is_same, self._passed))
-
-    def _note(self, place: Place, what: Unseen) -> None:
-        if len(self.unseen) < MAX_UNSEEN and not self._is_passed(place):
-            self.unseen[str(place)] = what
-        if self._refuses(place):
-            self._on_refusal(str(place), what)
-
-    def _refuses(self, place: Place) -> bool:
-        return self._is_offline and not (self._is_passed(place) or self._own_port(place))
-
-    async def _dial(self, place: Place, egress: Egress | None, *, is_tls: bool = False) -> Streams:
-        if self._refuses(place):
+    async def _dial(self, place: Place, *, by_proxy: bool, is_tls: bool = False) -> Streams:
+        """`by_proxy` is for a client that would have used its outgoing proxy. A database's would not."""
+        if self._scope.refuses(place):
             raise ConnectionRefusedError
-        return await dial(place, egress, tls=self._egress if is_tls else None)
+        egress = self._egress(place.host)
+        return await dial(place, egress if by_proxy else None, tls=egress.tls if is_tls else None)
 
-    async def _read(self, client: socket.socket, place: Place, egress: Egress | None) -> None:
-        """Serve the connection if it carries HTTP/1. `egress` is for a client that would have used its proxy."""
-        first = await self._first_bytes(client, place, egress)
+    def _use_proxy(self, host: str, proxy: str, authorization: str) -> None:
+        """The command's code has an outgoing proxy of its own for that host."""
+        url = URL(proxy)
+        if authorization.lower().startswith("basic "):
+            user, _, password = base64.b64decode(authorization[6:]).decode().partition(":")
+            url = url.with_user(user).with_password(password)
+        self._egresses[host] = replace(self._egress(host), proxies=(("http", str(url)), ("https", str(url))))
+
+    async def _read(self, client: socket.socket, place: Place, *, by_proxy: bool = False) -> None:
+        """Serve the connection if it carries HTTP/1, and else pass it on."""
+        to_server = partial(self._dial, place, by_proxy=by_proxy)
+        first = await self._first_bytes(client, place, by_proxy=by_proxy)
         is_tls = first.startswith(_TLS_HANDSHAKE)
-        if is_tls and self._authority.needs_http2(place.host, first):
-            self._note(place, "gRPC")
-            await join(await self._dial(place, egress), await _streams(client))
+        if first.startswith(b"CONNECT "):
+            head = await take_head(client)
+            beyond, password = Place.of(head.split()[1]), re.search(r"(?im)^proxy-authorization: *(.*)\r", head)
+            self._use_proxy(beyond.host, place.origin("http"), password[1] if password else "")
+            await self._connect(client, beyond)
+        elif is_tls and self._authority.needs_http2(place.host, first):
+            self._scope.note(place, "gRPC")
+            await join(await to_server(), await streams_of(client))
         elif first:
-            reader, writer = streams = await _streams(client, self._authority if is_tls else None, place.host)
+            tls = self._authority.context_for(place.host) if is_tls else None
+            reader, writer = streams = await streams_of(client, tls)
             with closing(writer):
-                if _REQUEST_LINE.match(first := await reader.read(2**30)):
+                if _REQUEST_LINE.match(first := await reader.read(_ALL_THERE_IS)):
                     await self._serve(streams, place.origin("https" if is_tls else "http"), first)
                 elif first:
-                    self._note(place, "gRPC" if first.startswith(b"PRI * HTTP/2") else "TCP")
-                    server = await self._dial(place, egress, is_tls=is_tls)
+                    self._scope.note(place, "gRPC" if first.startswith(b"PRI * HTTP/2") else "TCP")
+                    server = await to_server(is_tls=is_tls)
                     server[1].write(first)
                     await join(streams, server)
 
-    async def _first_bytes(self, client: socket.socket, place: Place, egress: Egress | None) -> bytes:
+    async def _first_bytes(self, client: socket.socket, place: Place, *, by_proxy: bool) -> bytes:
         """The client's. If the server speaks first, the connection is passed on, and there are none."""
+        if self._scope.expects(place):
+            return await peek(client)
         speaking = asyncio.create_task(peek(client))
-        greeting = asyncio.create_task(self._greeting(place, egress))
+        greeting = asyncio.create_task(self._greeting(place, by_proxy=by_proxy))
         try:
             await asyncio.wait([speaking, greeting], return_when=asyncio.FIRST_COMPLETED)
             if not greeting.done():
@@ -202,21 +217,24 @@ class Tap:
             speaking.cancel()
             greeting.cancel()
             await asyncio.wait([speaking, greeting])
-        self._note(place, "TCP")
         said, server = greeting.result()
-        streams = await _streams(client)
-        streams[1].write(said)
-        await join(streams, server)
+        with closing(server[1]):
+            if said:
+                self._scope.note(place, "TCP")
+                streams = await streams_of(client)
+                streams[1].write(said)
+                await join(streams, server)
         return b""
 
-    async def _greeting(self, place: Place, egress: Egress | None) -> tuple[bytes, Streams]:
-        """What the server says to a client that has said nothing. One that is known to speak HTTP is not asked."""
-        if any(map(place.is_same, self._places)):
-            await asyncio.Event().wait()
-        await asyncio.sleep(SILENCE_SECONDS * (20 if self._refuses(place) else 1))  # A busy client may yet speak.
-        reader, writer = server = await self._dial(place, egress)
+    async def _greeting(self, place: Place, *, by_proxy: bool) -> tuple[bytes, Streams]:
+        """What the server says to a client that has said nothing."""
+        await asyncio.sleep(SILENCE_SECONDS)
+        if self._scope.refuses(place):
+            await asyncio.sleep(REFUSAL_SECONDS)
+            self._scope.note(place, "TCP")
+        reader, writer = server = await self._dial(place, by_proxy=by_proxy)
         try:
-            return await reader.read(2**16), server
+            return await reader.read(_ALL_THERE_IS), server
         except BaseException:
             writer.close()
             raise
@@ -224,74 +242,59 @@ class Tap:
     async def _serve(self, streams: Streams, origin: str, received: bytes = b"") -> None:
         """Until the connection closes. With no `origin`, each request names its own."""
         reader, writer = streams
-        try:
-            received = received or await reader.read(2**30)
-            if not reader.at_eof():
+        with closing(writer):
+            if received := received or await reader.read(_ALL_THERE_IS):
                 connection = Connection(partial(self._answer, origin), self._connections)
                 writer.transport.set_protocol(connection)
                 connection.connection_made(writer.transport)
                 connection.data_received(received)
+                if reader.at_eof():  # The client did not wait for a reply.
+                    asyncio.get_running_loop().call_soon(connection.connection_lost, None)
                 await connection.closed.wait()
-        finally:
-            writer.close()
 
     async def _answer(self, origin: str, exchange: Exchange) -> None:
-        request = exchange.request
+        request, scope = exchange.request, self._scope
         try:
-            if whole := _WHOLE_URL.fullmatch(request.path):
-                scheme, authority, target = whole.groups()
-                origin = Place.of(f"{scheme}://{authority}").origin(scheme)
-                request.path = target if target.startswith("/") else f"/{target}"
+            origin = self._origin_of(request, origin)
             place = Place.of(origin)
         except ValueError:
             return await exchange.send(Response.error(400, "A request to a proxy must name a whole URL."))
-        if port := self._own_port(place):
+        if port := scope.own_port(place):
             return await port.handle(exchange)
-        request.base_url, request.egress = origin, self._egress
+        if request.headers.get("host", "").endswith(f":{exchange.connection.port}"):
+            return await exchange.send(Response.error(421, "This port is for the agent, and not for web pages."))
+        request.base_url, request.egress = origin, self._egress(place.host)
         if "websocket" in request.headers.get("upgrade", "").lower():
             return await self._upgrade(exchange, place)
-        if not self._is_passed(place) and (route := self._choose(request)):
-            if route.session and route.session.halted.done():
-                return exchange.drop()
+        if await self._wants(place) and (route := self._choose(request)):
             request.path, request.base_url = request.path.removeprefix(route.prefix), origin + route.prefix
-            return await serve(exchange, route)
-        self._note(place, "HTTP")
-        if not self._refuses(place):
+            return exchange.drop() if route.session and route.session.halted.done() else await serve(exchange, route)
+        scope.note(place, "HTTP")
+        if not scope.refuses(place):
             with suppress(Failure):
                 await exchange.send(await HttpUpstream(self._http, origin, {})(request))
         return exchange.drop()
+
+    def _origin_of(self, request: Request, connected_to: str) -> str:
+        """A request for a whole URL is left with the path and query, as they were written."""
+        if not (whole := _WHOLE_URL.fullmatch(request.path)):
+            return connected_to
+        scheme, authority, target = whole.groups()
+        place, request.path = Place.of(f"{scheme}://{authority}"), target if target.startswith("/") else f"/{target}"
+        if connected_to and not place.is_same(Place.of(connected_to)):
+            self._use_proxy(place.host, connected_to, request.headers.get("proxy-authorization", ""))
+        return place.origin(scheme)
 
     async def _upgrade(self, exchange: Exchange, place: Place) -> None:
         request = exchange.request
         if request.path.partition("?")[0].endswith("/responses"):  # Its clients then use HTTP, which we can read.
             return await exchange.send(Response.error(426, "The proxy serves the Responses API only over HTTP."))
-        self._note(place, "WebSocket")
+        self._scope.note(place, "WebSocket")
         try:
-            server = await self._dial(place, self._egress, is_tls=request.base_url.startswith("https"))
+            server = await self._dial(place, by_proxy=True, is_tls=request.base_url.startswith("https"))
         except OSError:
             return exchange.drop()
         fields = without(request.headers, "proxy-connection", "proxy-authorization").items()
         lines = [f"{request.method} {request.path} HTTP/1.1", *(f"{name}: {value}" for name, value in fields), "", ""]
         server[1].write("\r\n".join(lines).encode())
         return await join(streams_on(*exchange.connection.hand_over()), server)
-
-
-async def _take_head(client: socket.socket) -> bytes:
-    """Read as far as the first empty line, and no further."""
-    head = b""
-    while not head.endswith(b"\r\n\r\n"):
-        if not (arrived := await peek(client)) or len(head) > 2**16:
-            raise ConnectionResetError
-        end = (head + arrived).find(b"\r\n\r\n")
-        head += client.recv(len(arrived) if end < 0 else end + 4 - len(head))
-    return head
-
-
-async def _streams(client: socket.socket, authority: Authority | None = None, host: str = "") -> Streams:
-    """They take the socket over. With an `authority`, they are inside TLS, in the name of `host`."""
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
-    tls = authority.context_for(host) if authority else None
-    protocol = asyncio.StreamReaderProtocol(reader)
-    own = socket.socket(client.family, client.type, socket.IPPROTO_TCP, client.detach())
-    transport, _ = await loop.connect_accepted_socket(lambda: protocol, own, ssl=tls)
-    return reader, asyncio.StreamWriter(transport, protocol, reader, loop)

@@ -3,16 +3,19 @@
 import asyncio
 import base64
 import socket
+import ssl
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from yarl import URL
 
-from windtunnel.core.link import is_loopback
+from windtunnel.core.link import LOOPBACK, is_loopback
 from windtunnel.core.wire.connections import CONNECT_SECONDS
 from windtunnel.core.wire.egress import Egress
 
+MAX_HEAD_BYTES = 2**21
+"""A hook may send a whole bundle of certificates."""
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -29,6 +32,16 @@ class Place:
             raise ValueError(f"{url} has no host and port")
         return cls(parts.raw_host, parts.port)
 
+    @classmethod
+    def named(cls, host: str, port: int) -> Self:
+        """With the host spelled as it is in a request."""
+        return cls(URL.build(host=host).raw_host or "", port)
+
+    @property
+    def address(self) -> tuple[str, int]:
+        """For a socket. This machine goes by several names."""
+        return LOOPBACK if self.host in ("localhost", "0.0.0.0") else self.host.rstrip("."), self.port
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
@@ -40,12 +53,11 @@ class Place:
         return is_loopback(self.host) or self.host == "0.0.0.0"
 
     def is_same(self, other: "Place") -> bool:
-        """A server on this machine goes by several names."""
-        names = {self.host.rstrip("."), other.host.rstrip(".")}
-        return self.port == other.port and (len(names) == 1 or names <= {"localhost", "127.0.0.1", "::1", "0.0.0.0"})
+        hosts = {self.address[0], other.address[0]}
+        return self.port == other.port and (len(hosts) == 1 or hosts == {LOOPBACK, "::1"})
 
 
-async def dial(place: Place, egress: Egress | None, *, tls: Egress | None = None) -> Streams:
+async def dial(place: Place, egress: Egress | None, *, tls: ssl.SSLContext | None = None) -> Streams:
     """Connect, through the outgoing proxy of `egress` if it has one. It raises `OSError` if that fails."""
     try:
         proxy = egress and egress.proxy_for(URL(place.origin("https")))
@@ -61,7 +73,7 @@ async def dial(place: Place, egress: Egress | None, *, tls: Egress | None = None
             if proxy:
                 await _ask_for_tunnel((reader, writer), proxy, place)
             if tls:
-                await writer.start_tls(tls.tls, server_hostname=place.host)
+                await writer.start_tls(tls, server_hostname=place.host)
         except BaseException:
             writer.close()
             raise
@@ -110,6 +122,26 @@ def streams_on(transport: asyncio.Transport, received: bytes = b"") -> Streams:
     protocol.connection_made(transport)
     reader.feed_data(received)
     return reader, asyncio.StreamWriter(transport, protocol, reader, asyncio.get_running_loop())
+
+
+async def streams_of(client: socket.socket, tls: ssl.SSLContext | None = None) -> Streams:
+    """They take the socket over. With `tls`, they are inside TLS, and we are the server."""
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol(reader)
+    own = socket.socket(client.family, client.type, socket.IPPROTO_TCP, client.detach())
+    transport, _ = await loop.connect_accepted_socket(lambda: protocol, own, ssl=tls)
+    return reader, asyncio.StreamWriter(transport, protocol, reader, loop)
+
+
+async def take_head(client: socket.socket) -> str:
+    """Read as far as the first empty line, and no further."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n"):
+        if not (arrived := await peek(client)) or len(head) > MAX_HEAD_BYTES:
+            raise ConnectionResetError
+        end = (head + arrived).find(b"\r\n\r\n")
+        head += client.recv(len(arrived) if end < 0 else end + 4 - len(head))
+    return head.decode()
 
 
 async def peek(connection: socket.socket) -> bytes:

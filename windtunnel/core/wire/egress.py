@@ -36,6 +36,9 @@ class Egress:
     """By scheme, with the exceptions under `no`."""
     trusted: tuple[str, ...] = ()
     """Files and folders of certificates, besides the usual ones."""
+    certificates: str = ""
+    """More of them, as PEM."""
+    verifies: bool = True
 
     @classmethod
     def of(cls, env: Mapping[str, str], cwd: str | None = None) -> Self:
@@ -60,17 +63,19 @@ class Egress:
 
     @property
     def tls(self) -> ssl.SSLContext:
-        return _context(self.trusted)
+        return _context(self.trusted, self.certificates, self.verifies)
 
 
 @cache
-def _context(trusted: tuple[str, ...]) -> ssl.SSLContext:
+def _context(trusted: tuple[str, ...], certificates: str, verifies: bool) -> ssl.SSLContext:
     """It is slow to make, and the pool keeps the connections of each context apart."""
-    if not trusted:
-        return httpx2.create_ssl_context()
+    if not (verifies and (trusted or certificates)):
+        return httpx2.create_ssl_context(verify=verifies)
     context = ssl.create_default_context()
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Few clients are as strict, and many a company's CA would fail.
     for path in (certifi.where(), *trusted):
         with suppress(OSError):  # The program trusts nothing from a file that it can't read, either.
             context.load_verify_locations(*((None, path) if Path(path).is_dir() else (path,)))
+    with suppress(OSError, ValueError):
+        context.load_verify_locations(cadata=certificates)
     return context

@@ -11,6 +11,7 @@ const encoded = process.env[SETTINGS];
 const settings = JSON.parse(encoded || "{}");
 const realConnect = net.Socket.prototype.connect;
 const relays = new Map();
+const told = new Map();
 
 function toTap(line, options) {
   const socket = realConnect.call(new net.Socket(options), { host: LOOPBACK, port: settings.port });
@@ -18,10 +19,17 @@ function toTap(line, options) {
   return socket;
 }
 
-function isWanted(destination) {
+function tell(line) {
   return new Promise((resolve, reject) => {
-    toTap(`ASK ${destination}`).on("error", reject).on("data", (answer) => resolve(String(answer) === "1"));
+    toTap(line).on("error", reject).on("data", (answer) => resolve(String(answer) === "1"));
   });
+}
+
+// The tap verifies the real server as this client would have.
+async function tellTrust(host, { rejectUnauthorized = true, ca = [] }) {
+  const trust = JSON.stringify([rejectUnauthorized !== false, [ca].flat().join("\n")]);
+  if (trust !== (told.get(host) || '[true,""]')) await tell(`TRUST ${host} ${trust}`);
+  told.set(host, trust);
 }
 
 // A TLS socket can't send a line before its handshake, so a port in this process sends it for each connection.
@@ -51,8 +59,9 @@ function connect(...args) {
   }
   this.connecting = true; // Writes wait for the connection.
   const destination = `${host} ${options.port}`;
-  isWanted(destination)
+  tell(`ASK ${destination}`)
     .then(async (wanted) => {
+      if (wanted && this.encrypted) await tellTrust(host, options);
       const moved = wanted && { host: LOOPBACK, port: await relayPort(destination), family: 4, localAddress: undefined };
       if (!this.destroyed) realConnect.call(this, { ...options, ...moved }, callback);
     })

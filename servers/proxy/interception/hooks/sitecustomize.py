@@ -4,12 +4,15 @@ It runs in the agent's own interpreter, which may be as old as 3.8, so it uses o
 """
 
 # mypy: ignore-errors
+# ruff: noqa: PTH120, PTH123, PTH202 (pathlib is slow to import)
 import importlib.util
 import json
 import os
 import sys
 
 SETTINGS = "WINDTUNNEL_HOOKS"
+MAX_OWN_CA_BYTES = 100_000
+"""A larger file is a bundle of the public authorities, which the tap has too."""
 encoded = os.environ.get(SETTINGS)
 settings = json.loads(encoded or "{}")
 
@@ -20,19 +23,25 @@ class Resolved(str):
     name = ""
 
 
+def tell(line):
+    """Send the tap a line, and return whether it says yes."""
+    connection = importlib.import_module("_socket").socket()
+    try:
+        connection.settimeout(None)
+        connection.connect(("127.0.0.1", settings["port"]))
+        connection.sendall(f"{line}\r\n\r\n".encode())
+        return connection.recv(1) == b"1"
+    finally:
+        connection.close()
+
+
 def patch_socket(socket):
     real_lookup, raw = socket.getaddrinfo, socket.SocketType
     names = {}  # by address, for clients that copy the text of one
     placeholders = {}  # by name, for hosts that only the tap knows
 
     def is_wanted(host, port):
-        asking = raw(socket.AF_INET)
-        try:
-            asking.connect(("127.0.0.1", settings["port"]))
-            asking.sendall(f"ASK {host} {port}\r\n\r\n".encode())
-            return asking.recv(1) == b"1"
-        finally:
-            asking.close()
+        return tell(f"ASK {host} {port}")
 
     def getaddrinfo(host, port, family=0, type=0, proto=0, flags=0):
         name = host.decode() if isinstance(host, bytes) else getattr(host, "name", host)
@@ -75,18 +84,34 @@ def patch_socket(socket):
 
 
 def patch_ssl(ssl):
-    """Some clients, such as Stripe's, trust only a bundle of their own."""
+    """A client may trust only a bundle of its own, as Stripe's does. The tap then verifies the real server with it."""
+    load = ssl.SSLContext.load_verify_locations
+    told = {}
 
-    def trusting(wrap):
+    def load_verify_locations(context, cafile=None, capath=None, cadata=None):
+        load(context, cafile, capath, cadata)
+        own = cadata if isinstance(cadata, str) else ""
+        if cafile and os.path.getsize(cafile) < MAX_OWN_CA_BYTES:
+            with open(cafile, encoding="ascii", errors="ignore") as file:
+                own += file.read()
+        context.own_certificates = getattr(context, "own_certificates", "") + own
+
+    def trusting(wrap, position):
         def wrapped(context, *args, **options):
-            if context.check_hostname or context.verify_mode != ssl.CERT_NONE:
-                context.load_verify_locations(settings["certificate"])
+            host = options.get("server_hostname") or (args[position] if len(args) > position else None)
+            trust = [context.verify_mode != ssl.CERT_NONE, getattr(context, "own_certificates", "")]
+            if host and trust != told.get(host, [True, ""]):
+                tell(f"TRUST {os.fsdecode(host)} {json.dumps(trust)}")
+                told[host] = trust
+            if trust[0]:
+                load(context, settings["certificate"])
             return wrap(context, *args, **options)
 
         return wrapped
 
-    ssl.SSLContext.wrap_socket = trusting(ssl.SSLContext.wrap_socket)
-    ssl.SSLContext.wrap_bio = trusting(ssl.SSLContext.wrap_bio)
+    ssl.SSLContext.load_verify_locations = load_verify_locations
+    ssl.SSLContext.wrap_socket = trusting(ssl.SSLContext.wrap_socket, 4)
+    ssl.SSLContext.wrap_bio = trusting(ssl.SSLContext.wrap_bio, 3)
 
 
 def for_child(env):
@@ -168,7 +193,7 @@ class Patching:
 
 def run_users_own():
     """Only the first `sitecustomize` on the path is imported, so this one gives way to the next."""
-    here = os.path.dirname(__file__)  # noqa: PTH120 (pathlib is slow to import)
+    here = os.path.dirname(__file__)
     sys.path[:] = [each for each in sys.path if each != here]
     if importlib.import_module("importlib.machinery").PathFinder.find_spec("sitecustomize"):
         del sys.modules["sitecustomize"]
