@@ -19,6 +19,7 @@ from windtunnel.core.wire.upstream import HttpUpstream
 from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.interception.authority import Authority
+from windtunnel.servers.proxy.interception.scope import Scope
 from windtunnel.servers.proxy.interception.tap import Tap
 from windtunnel.servers.proxy.playback.capture import Capture
 from windtunnel.servers.proxy.playback.file import origin_of
@@ -70,7 +71,7 @@ async def _run(words: Sequence[str], watched: Watched) -> None:
     try:
         with Authority() as authority:
             route = Route("", "", front, None)
-            async with Tap(authority, env, http, choose=lambda _: route, takes_all=True) as tap:
+            async with Tap(authority, env, http, Scope(takes_all=True), choose=lambda _: route) as tap:
                 child = await start_command(words, env | tap.variables, None)
                 watched.status, watched.unseen = await _until_exit(child, watched.output), tap.unseen
     finally:
