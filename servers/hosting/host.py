@@ -9,7 +9,7 @@ import signal
 import sqlite3
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -28,6 +28,7 @@ from windtunnel.core.network import Directory, Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.service import IDEMPOTENCY_KEY, Handler, Service
 from windtunnel.core.text import as_text
+from windtunnel.core.trial.backlog import Backlog
 from windtunnel.core.trial.setup import Setup
 from windtunnel.core.trial.state import Trial, new_token
 from windtunnel.servers.hosting.contexts import Contexts
@@ -90,6 +91,8 @@ class Host:
         self.ledger = Ledger(hosting.ledger, hosting.secrets)
         self._network = network or Network(hosting.directory)
         self._keys_in_use: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._backlogs: WeakValueDictionary[str, Backlog] = WeakValueDictionary()
+        """All the calls of one trial share one."""
         self._writes: set[asyncio.Task[Json]] = set()
         self.contexts = Contexts(hosting.setup.limits.exchanges)
         self._public_calls = count()
@@ -200,19 +203,36 @@ class Host:
         IDEMPOTENCY_KEY.set(key)
         note_slow = partial(self.ledger.note_slow, envelope.trial, envelope.call)
         try:
-            async with trial.backlog if trial else nullcontext(), trial.time_limit() if trial else nullcontext():
+            async with trial.time_limit() if trial else nullcontext():
                 with noting_if_slow(note_slow, self.hosting.setup.recovery.timeout):
                     result = await handler.run(arguments, trial)
         except BaseException as error:
             if trial and isinstance(error, Exception) and not isinstance(error, Failure | GaveUp):
                 trial.log.add(ErrorEvent(at_ms=trial.clock.now(), error=describe(error)))
-            self.ledger.write(envelope.trial, events)
+            self._finish_backlog(trial, self.ledger.write(envelope.trial, events))
             if isinstance(error, Failure) or not isinstance(error, Exception):
                 raise
             raise _Crash("gave_up" if trial else "internal", describe(error)) from None
         # A service's reply is kept along with its effect, by `_write`.
-        self.ledger.write(envelope.trial, events, key if self.hosting.role == "agent" else None, result)
+        row = self.ledger.write(envelope.trial, events, key if self.hosting.role == "agent" else None, result)
+        self._finish_backlog(trial, row)
         return result
+
+    def _finish_backlog(self, trial: Trial | None, row: int | None) -> None:
+        """A request that a fault holds back outlives the call, and the call's events then learn how it ended."""
+        if trial is None or trial.backlog.is_empty:
+            return
+        in_flight = ExitStack()
+        in_flight.enter_context(self.ledger.in_flight(trial.token))
+
+        async def finish() -> None:
+            with in_flight:
+                async with trial.backlog:
+                    await self.ledger.until_ended(trial.token, trial.setup.limits.seconds)
+                self.ledger.rewrite(row, trial.events)
+
+        self._writes.add(finishing := asyncio.create_task(finish()))
+        finishing.add_done_callback(self._forget)
 
     def _local_trial(self, handler: Handler, arguments: Json, envelope: Envelope) -> Trial:
         """This process's copy of the caller's trial."""
@@ -231,6 +251,7 @@ class Host:
             waits=self.ledger,
             scope="" if self.hosting.role == "agent" else f":{handler.operation.name}:{envelope.number}",
         )
+        trial.backlog = self._backlogs.setdefault(trial.token, trial.backlog)
         if envelope.context and handler.converses:
             trial.conversation = self.contexts.for_message(envelope.context, len(as_text(arguments)))
         if trial.conversation.transcript:

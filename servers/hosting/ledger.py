@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS events (trial TEXT NOT NULL, events TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS events_by_trial ON events (trial);
 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, trial TEXT NOT NULL, reply TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS in_flight (id INTEGER PRIMARY KEY, trial TEXT NOT NULL, pid INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS ended (trial TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS slow (call TEXT PRIMARY KEY, trial TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS waits (trial TEXT NOT NULL, began REAL, until REAL, PRIMARY KEY (trial, began));
 CREATE TABLE IF NOT EXISTS begun (
@@ -68,17 +69,24 @@ class Ledger:
         key: str | None = None,
         reply: Json = None,
         settles: int | None = None,
-    ) -> None:
-        """Events and the reply to an idempotency key land together or not at all."""
+    ) -> int | None:
+        """Events and the reply to an idempotency key land together or not at all. Returns the row of the events."""
+        written = None
         with self._db:
             if settles:
                 self._db.execute("DELETE FROM begun WHERE rowid = ?", (settles,))
             if events:
                 batch = self._hide(EVENTS.dump_json(list(events)).decode())
-                self._db.execute("INSERT INTO events VALUES (?, ?)", (trial, batch))
+                written = self._db.execute("INSERT INTO events VALUES (?, ?)", (trial, batch)).lastrowid
             if key:
                 row = (key, trial, self._hide(json.dumps(reply)))
                 self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row)
+        return written
+
+    def rewrite(self, row: int | None, events: Sequence[Event]) -> None:
+        with self._db:
+            batch = self._hide(EVENTS.dump_json(list(events)).decode())
+            self._db.execute("UPDATE events SET events = ? WHERE rowid = ?", (batch, row))
 
     def events(self, trial: str) -> list[Event]:
         rows = self._db.execute("SELECT events FROM events WHERE trial = ? ORDER BY rowid", (trial,)).fetchall()
@@ -123,6 +131,8 @@ class Ledger:
         try:
             async with asyncio.timeout(seconds):
                 while any(psutil.pid_exists(pid) for (pid,) in self._db.execute(query, (trial,)).fetchall()):
+                    with self._db:
+                        self._db.execute("INSERT OR IGNORE INTO ended VALUES (?)", (trial,))
                     await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
             if not self._unknown(trial):
@@ -130,6 +140,13 @@ class Ledger:
         with self._db:
             self._db.execute("BEGIN")  # A write that ends between the two reads must be in just one of them.
             return [*self.events(trial), *self._unknown(trial)]
+
+    async def until_ended(self, trial: str, seconds: float) -> None:
+        """For work in flight: wait until the trial is to be graded, or for this long if nobody grades it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not self._db.execute("SELECT 1 FROM ended WHERE trial = ?", (trial,)).fetchall():
+                    await asyncio.sleep(POLL_SECONDS)
 
     def _unknown(self, trial: str) -> list[EffectEvent]:
         rows = self._db.execute("SELECT effect FROM begun WHERE trial = ? ORDER BY rowid", (trial,)).fetchall()
@@ -139,12 +156,12 @@ class Ledger:
         """Discard what trials that never finished left behind."""
         self._db.create_function("kept", 1, trials.__contains__)
         with self._db:
-            for table in ("events", "replies", "in_flight", "slow", "waits", "begun"):
+            for table in ("events", "replies", "in_flight", "ended", "slow", "waits", "begun"):
                 self._db.execute(f"DELETE FROM {table} WHERE NOT kept(trial)")
 
     async def keep_recent(self, seconds: float) -> None:
         """Until cancelled, discard what was written between `seconds` and twice as long ago."""
-        tables = ("events", "replies", "slow", "waits", "begun")
+        tables = ("events", "replies", "ended", "slow", "waits", "begun")
         while True:
             marks = [self._db.execute(f"SELECT max(rowid) FROM {table}").fetchone() for table in tables]
             await asyncio.sleep(seconds)

@@ -96,3 +96,17 @@ def test_which_cure_holds_against_which_fault(windtunnel, protocol):
         "late": [unsaid, twice, twice, once],
         "duplicated": [twice, twice, twice, once],
     }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then", [[], ["bob"]])
+def test_a_late_write_outlives_the_call_to_the_agent_that_made_it(run, then):
+    plan = [{"call": "pay.charge", "with": {"who": "ada"}, "optional": True}, {"id": "seen", "call": "pay.list"}]
+    plan += [{"call": "pay.charge", "with": {"who": who}} for who in then]
+    scenario = {"name": "pay", "cases": [{"name": "only", "request": "Go."}], "plan": plan, "answer": "{{ seen }}"}
+    server, faults = Payments(), {"rules": [{"kind": "late", **FIRST}]}
+    with serving(server.url) as url:
+        experiment = {"servers": {"pay": {"url": url, "writes": ["charge"]}}, "scenario": scenario, "faults": faults}
+        [trial] = run(experiment, "protocol=hybrid", "recovery=none").trials
+    assert trial.answer == {"charges": []}
+    assert server.charges == [each.arguments["who"] for each in trial.effects] == [*then, "ada"]

@@ -12,7 +12,7 @@ Job: TypeAlias = Callable[[], Awaitable[None]]
 
 
 class Backlog:
-    """A context manager around the agent's work. At its end all that is left is delivered, outside the latency.
+    """A context manager around the agent's work, at whose end all that is left is delivered.
 
     A server gets these requests one at a time, and the caller's next call waits for them, so their order is fixed.
     """
@@ -50,16 +50,24 @@ class Backlog:
         if (latest := self._latest.get(server)) and not latest.done():
             await asyncio.wait([latest])
 
+    async def finish(self) -> None:
+        """Deliver all that is left, outside the trial's latency."""
+        for server in self._held:
+            self.release(server)
+        if self._latest:
+            with self._clock.off_the_clock():
+                await asyncio.gather(*self._latest.values())
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self._held.values()) and all(task.done() for task in self._latest.values())
+
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        try:
-            if (self._held or self._latest) and not isinstance(error, asyncio.CancelledError):
-                for server in list(self._held):
-                    self.release(server)
-                with self._clock.off_the_clock():
-                    await asyncio.gather(*self._latest.values())
-        finally:
-            while self._latest:
-                self._latest.popitem()[1].cancel()
+        if isinstance(error, asyncio.CancelledError):
+            for task in self._latest.values():
+                task.cancel()
+        else:
+            await self.finish()
