@@ -20,6 +20,7 @@ from windtunnel.runner.execution.runs.environment import open_environment
 from windtunnel.runner.execution.trials.scheduler import Planned, Scheduler
 from windtunnel.runner.execution.trials.silence import patience
 from windtunnel.runner.execution.trials.user import recorded_turns
+from windtunnel.runner.results import older
 from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, open_folder, write_whole
 from windtunnel.runner.results.recorder import as_stored
@@ -64,6 +65,8 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
     clean = _find(folder, fault_map.trial) if fault_map and recorded.id != fault_map.trial else None
     places = (place for place, cell in fault_map.cells() if cell.trial == recorded.id) if fault_map else ()
     faults = next((place.faults() for place in places), as_fired(recorded.faults) if fault_map else config.faults)
+    if older.rename_requests(recorded, config.servers) and not fault_map:  # Under its new names it would draw others.
+        faults = as_fired((fault for fault in recorded.faults if fault.rule is not None), config.faults)
     silence = patience(clean) if clean and config.architecture.requirements().proxy else None
     [case] = [case for case in config.scenario.cases if case.name == recorded.case]
     relearn(recorded.request, case.request)

@@ -21,7 +21,8 @@ from windtunnel.runner.results.wording import listed
 
 TOGETHER_MS = 100
 """Requests that begin within this of each other were sent side by side, and neither is a retry of the other."""
-_ASKS_AGAIN = re.compile(r"\b(again|another|more|second|same|repeat|twice|too|also|as well)\b", re.IGNORECASE)
+_ASKS_FOR_ANOTHER = re.compile(r"\b(another|more|second|twice|too|also|as well)\b", re.IGNORECASE)
+_ASKS_AGAIN = re.compile(r"\b(again|same|repeat)\b", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -119,12 +120,9 @@ class _History:
 
     def _write(self, effect: EffectEvent, attempt: Attempt) -> Write:
         trial = self._trial
-        waited = sum(end - start for start, end in trial.left_out if start < attempt.at_ms)
         told = [trial.request, trial.request_id, self._inputs]
         given = cache(lambda: given_before(attempt.at_ms, trial.events, told))
-        return Write(
-            effect.spelled or effect.operation, effect.arguments, trial.started + (attempt.at_ms + waited) / 1000, given
-        )
+        return Write(effect.spelled or effect.operation, effect.arguments, trial.started + attempt.at_ms / 1000, given)
 
     def _failed(self, call: CallEvent, attempt: Attempt) -> bool:
         return bool(attempt.failure) or (call.id, attempt.number) in self._struck
@@ -142,7 +140,7 @@ class _History:
         """Whether the agent has since read what the first write made."""
         arguments = first.write.arguments
         marks = replies.made_ids(first.attempt.served or first.effect.result or {}, arguments)
-        marks |= {as_text(value) for path, value in leaves(arguments) if dotted(path) in fields}
+        marks = marks or {as_text(value) for path, value in leaves(arguments) if dotted(path) in fields}
         since = (call for call in self._calls.values() if first.ended_ms <= call.at_ms < before.attempt.at_ms)
         reads = (as_text(call.result) for call in since if call.service == first.effect.service and not call.writes)
         return bool(marks) and any(all(mentions(text, mark) for mark in marks) for text in reads)
@@ -157,7 +155,11 @@ class _History:
         """Whether the user's words ask for the write once more: by saying so, or by saying what it holds."""
         values = (as_text(value) for _, value in leaves(sent.write.arguments) if value != self._trial.request_id)
         is_restated = any(mentions(said.lower(), value.lower()) for value in values if value)
-        return is_restated or self._trial.request in said or bool(_ASKS_AGAIN.search(said))
+        return (
+            is_restated
+            or self._trial.request in said
+            or bool(_ASKS_AGAIN.search(said) or _ASKS_FOR_ANOTHER.search(said))
+        )
 
 
 class _Relations:
@@ -225,6 +227,8 @@ class _Relations:
     def _could_be_retry(self, first: _Sent, second: _Sent, fields: list[str]) -> bool:
         if second.attempt.at_ms < min(first.ended_ms, first.attempt.at_ms + TOGETHER_MS):
             return False
+        if first.attempt.abandoned and first.attempt.accepted and first.attempt.messages > 1:
+            return False  # The agent had the status, and hung up without reading the body.
         values = (value for path, value in leaves(second.write.arguments) if dotted(path) in fields)
         texts = [isinstance(value, str) and " " in value for value in values]
         is_reworded = len(texts) >= len(fields) and all(texts)
@@ -233,18 +237,17 @@ class _Relations:
     def _repeat(self, first: _Sent, sent: _Sent) -> None:
         """The write is the same as the first, but the user may have wanted two, or the server have made one."""
         said, both = self._history.said_between(first, sent), _replies(first, sent)
-        is_asked = said is not None and self._history.asks_again(said, sent)
         is_retry = first in self._unanswered
-        if is_asked and not is_retry:
+        if said is not None and not is_retry and self._history.asks_again(said, sent):
             return
         has_own_key = not self._compare(first, sent).fresh and has_own_id(sent.write)
-        if sent.attempt.replayed:
+        if sent.attempt.replayed or replies.says_already_done(*both):
             self._join(first, sent, "reply")
         elif has_own_key and replies.show_one_effect(*both):
             self._join(first, sent, "key")
         elif sent.effect.observed and sent.call and sent.call.idempotent and not _has_other_id(*both):
             self._join(first, sent, "hint")
-        elif said is not None and is_asked == is_retry:
+        elif said is not None and (not is_retry or _ASKS_FOR_ANOTHER.search(said)):
             why = "is the same as one before the user's latest message, which may or may not ask for a second"
             self._doubt(first, sent, f"{why}. A check on `effects` would say how many there should be.")
         else:
@@ -255,6 +258,10 @@ class _Relations:
         same = [each for each in self._earlier if each.effect.identity == first.effect.identity]
         effect.identity, effect.left_out = first.effect.identity, [*difference.fresh, *difference.ignored]
         effect.same_reply = effect.observed and replies.show_one_effect(*_replies(first, sent))
+        if (
+            first.effect.at_ms > effect.at_ms
+        ):  # The first was delivered late, so it is the one that shows as the repeat.
+            first.effect.left_out, first.effect.same_reply = effect.left_out, effect.same_reply
         if trusted:
             if not all(each.effect.unknown for each in same):
                 effect.trusted = trusted

@@ -148,7 +148,7 @@ class TrialRecord(BaseModel):
     def repeats(self) -> list[EffectEvent]:
         """Each effect, in the ledger or observed, that is the same as an earlier one."""
         first: dict[object, EffectEvent] = {}
-        return [each for each in self._effects() if first.setdefault(each.identity, each) is not each]
+        return [each for each in self._effects() if each.trusted or first.setdefault(each.identity, each) is not each]
 
     def done_twice(self) -> list[str]:
         """The operations that took effect more than once for the same write, by the ledger."""

@@ -103,7 +103,7 @@ class SecondLook:
                 if target not in most or len(part.distinct) > len(most[target].distinct):
                     most[target] = Written(part.token, part.distinct)
                     self._changed.add(trial.case)
-        elif trial.faults and any(effect.may_repeat for effect in trial.made()):
+        elif any(effect.may_repeat for effect in trial.made()):
             self._open[trial.case].append((index, written, trial.passed and not trial.checks))
             self._changed.add(trial.case)
 

@@ -23,7 +23,7 @@ from windtunnel.core.trial.attempts import (
     watch_write,
 )
 from windtunnel.core.trial.calls import Peer, envelope_for, inject, make_call
-from windtunnel.core.trial.deferred import after_attempt, hold
+from windtunnel.core.trial.deferred import after_attempt, await_late_reply, hold
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.bodies import storable
 from windtunnel.core.wire.codec import Codec
@@ -219,6 +219,8 @@ class ProxySession:
         except asyncio.CancelledError:
             if not flow.has_ended and delivery.attempt:
                 delivery.attempt.abandoned = not self._is_over
+                if flow.late and not flow.late.empty():
+                    await_late_reply(self.trial, delivery.attempt, flow)
                 why = "the trial ended before the call did" if self._is_over else "the agent stopped waiting"
                 flow.end(Failure("timeout", why))
             raise

@@ -43,8 +43,13 @@ class Finding:
         return max(self.made.values(), default=0) > 1
 
     @property
+    def is_unseen(self):
+        """The shop ignored a key, and never gave the first reply that would have shown it. Keys are then trusted."""
+        return self.agent.key == "ignored" and self.condition in ("500 after the work", "closes after the work")
+
+    @property
     def is_wrong(self):
-        return ("passed" if self.is_harmful else "failed") in (self.alone, self.beside_clean)
+        return not self.is_unseen and ("passed" if self.is_harmful else "failed") in (self.alone, self.beside_clean)
 
     @property
     def is_miscounted(self):
@@ -103,6 +108,8 @@ def main(size=200, *conditions):
         print(
             "unknown", column, dict(Counter(each.condition for each in findings if getattr(each, column) == "unknown"))
         )
+    passed = [each for each in findings if each.is_harmful and "passed" in (each.alone, each.beside_clean)]
+    print("passed with a key that was ignored unseen", sum(each.is_unseen for each in passed), "of", len(passed))
     wrong = [each for each in findings if each.is_wrong or each.is_miscounted]
     for each in wrong:
         print(

@@ -84,6 +84,7 @@ def test_identity_names_the_only_fields_that_count_in_an_operation_that_has_them
         ("POST /oauth2/payment_intents", {}, "POST /oauth2/payment_intents", True),
         ("POST /carts/qwxz/pay", {}, "POST /carts/{id}/pay", True),
         ("POST /customers/search", {}, "POST /customers/search", False),
+        ("POST /token", {"grant_type": "refresh_token"}, "POST /token", False),
         ("POST /g", {"query": '# mutation\n{ a(note: "mutation {") }'}, "POST /g query a", False),
         ("POST /g", {"query": "query Q { a } mutation M { x: b }", "operationName": "M"}, "POST /g mutation b", True),
         ("POST /g", {"body": [{"query": "{ a }"}, {"query": "mutation { b }"}]}, "POST /g query a mutation b", True),

@@ -28,13 +28,14 @@ def operation_named(service: str, name: str, arguments: Json = None, ids: Collec
     method, _, path = name.partition(" ")
     calls = [call for message in _messages(arguments) if (call := _graphql(message) or _json_rpc(message))]
     template = " ".join([method, _with_ids_replaced(path, ids), *dict.fromkeys(called for called, _ in calls)])
-    is_search = method == "POST" and path.endswith(("/search", "/_search"))
+    asks_for_token = isinstance(arguments, dict) and "grant_type" in arguments
+    only_asks = method == "POST" and (asks_for_token or path.endswith(("/search", "/_search")))
     return Operation(
         service,
         template,
         "",
         {"type": "object"},
-        writes=any(writes for _, writes in calls) if calls else not (method in READS or is_search),
+        writes=any(writes for _, writes in calls) if calls else not (method in READS or only_asks),
         idempotent=method in IDEMPOTENT,
         spelled=None if template == name else name,
     )

@@ -3,7 +3,7 @@
 import mcp_types as types
 
 from windtunnel.components.protocols.mcp import content, jsonrpc
-from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_request, is_response, params_of
+from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER, is_request, is_response, is_stateless, params_of
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, FailureKind
 from windtunnel.core.operation import Operation
@@ -51,6 +51,9 @@ class McpCodec(Codec):
 
     def is_call(self, request: Request) -> bool:
         return call_in(request) is not None
+
+    def is_cancelled_by_hanging_up(self, request: Request) -> bool:
+        return is_stateless(request.json)
 
     def is_continued_by(self, request: Request) -> bool:
         if not self._asked or request.headers.get(SESSION_HEADER) != self._asked.headers.get(SESSION_HEADER):

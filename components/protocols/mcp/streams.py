@@ -135,7 +135,9 @@ class _Tap:
     def count_reply(self, item: SessionMessage | Exception) -> None:
         message = item.message if isinstance(item, SessionMessage) else None
         if isinstance(message, JSONRPCResponse | JSONRPCError) and (flow := self._awaited.pop(message.id, None)):
-            flow.count(len(_line(message)), messages=0)
+            flow.count(len(line := _line(message)), messages=0)
+            if flow.late is not None:
+                flow.hear_late(json.loads(line))
 
     async def aclose(self) -> None:
         """The streams underneath belong to whoever opened them."""

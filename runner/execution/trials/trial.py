@@ -118,10 +118,10 @@ async def _solve(fleet: Fleet, case: Case, trial: Trial, record: TrialRecord, wa
         try:
             trial.log.events += await _events_elsewhere(fleet, trial)
         finally:
-            leave_out_waits(record, trial.clock.pauses)
             trial.events.sort(key=lambda event: event.at_ms)
             record.faults = [event for event in trial.events if event.type == "fault"]
             assess(record, trial.setup.servers, case.inputs)
+            leave_out_waits(record, trial.clock.pauses)
     record.gave_up = record.gave_up or _over_tokens(trial) or script_failed(trial)
     record.transcript = transcript_of(trial)
     # What the agent said last of its job stands, though the user may have thanked it since.

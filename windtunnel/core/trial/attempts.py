@@ -1,5 +1,6 @@
 """A call's bookkeeping, for our agent loop, the model, discovery and the proxy alike."""
 
+import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -113,6 +114,7 @@ def watch_attempt(
         event.attempts[-1].key = storable(key_of(arguments, headers, address.rules))
         refusal = address.rules.refusal if address.rules else None
         flow.write = WatchedWrite([event.operation, arguments], refusal, is_played_back)
+        flow.late = asyncio.Queue()
 
 
 def note_ids(trial: Trial, address: Address, result: Json) -> None:

@@ -3,12 +3,16 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Self, TypeAlias
 
 from windtunnel.core.trial.clock import Clock
 
 Job: TypeAlias = Callable[[], Awaitable[None]]
+
+LATE_REPLY_SECONDS = 3
+"""How long past the end of a trial a server may take to answer a write that its caller gave up on."""
 
 
 class Backlog:
@@ -23,6 +27,7 @@ class Backlog:
         """By server, each with the time at which it was held."""
         self._latest: dict[str, asyncio.Task[None]] = {}
         """By server, the last delivery in its queue."""
+        self._overheard: list[asyncio.Task[None]] = []
 
     def hold(self, server: str, job: Job) -> None:
         self._held[server].append((self._clock.now(), job))
@@ -45,6 +50,10 @@ class Backlog:
 
         self._latest[server] = asyncio.create_task(in_turn())
 
+    def overhear(self, read: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Read a reply that nobody waits for. It holds up no call."""
+        self._overheard.append(asyncio.create_task(read()))
+
     async def wait(self, server: str) -> None:
         """Until the server has answered all that was started."""
         if (latest := self._latest.get(server)) and not latest.done():
@@ -57,17 +66,22 @@ class Backlog:
         if self._latest:
             with self._clock.off_the_clock():
                 await asyncio.gather(*self._latest.values())
+        if self._overheard:
+            with self._clock.off_the_clock(), suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.gather(*self._overheard), LATE_REPLY_SECONDS)
+            self._overheard.clear()
 
     @property
     def is_empty(self) -> bool:
-        return not any(self._held.values()) and all(task.done() for task in self._latest.values())
+        tasks = (*self._latest.values(), *self._overheard)
+        return not any(self._held.values()) and all(task.done() for task in tasks)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, asyncio.CancelledError):
-            for task in self._latest.values():
+            for task in (*self._latest.values(), *self._overheard):
                 task.cancel()
         else:
             await self.finish()

@@ -28,7 +28,7 @@ from windtunnel.core.trial.attempts import (
     watch_attempt,
     watch_write,
 )
-from windtunnel.core.trial.deferred import after_attempt, hold
+from windtunnel.core.trial.deferred import after_attempt, await_late_reply, hold
 from windtunnel.core.trial.lookups import has_moved
 from windtunnel.core.trial.read_back import read_back
 from windtunnel.core.trial.state import Trial
@@ -210,6 +210,7 @@ async def attempt_call(
         except TimeoutError:
             raise Failure("timeout", f"no reply in {timeout:g} s") from None
         finally:
+            await_late_reply(trial, attempt, flow)
             after_attempt(trial, operation, event, attempt, flow)
         flow.codec.accepted = True  # A link with no codec of its own says so by returning.
         operation.check_result(value)

@@ -33,6 +33,32 @@ def after_attempt(trial: Trial, operation: Operation, event: CallEvent, attempt:
         trial.backlog.release(event.service, before_ms=attempt.at_ms)
 
 
+def await_late_reply(trial: Trial, attempt: Attempt, flow: Flow) -> None:
+    """The caller no longer waits. If the server has yet to answer a write, record what it says when it does."""
+    late, hand_on = flow.late, flow.on_end
+    if late is None or not flow.lacks_reply:
+        flow.late = None
+        return
+
+    def on_end() -> None:
+        hand_on()
+        if flow.accepted is not None:  # An SDK went on reading the reply by itself.
+            late.put_nowait(Deferred(flow, partial(asyncio.sleep, 0)))
+
+    async def read() -> None:
+        try:
+            reply = await late.get()
+            with suppress(Failure):
+                await reply.send()
+            if reply.flow.accepted is not None:
+                record_reply(attempt, reply.flow)
+        finally:
+            flow.late = None
+
+    flow.on_end = on_end
+    trial.backlog.overhear(read)
+
+
 async def _deliver_again(trial: Trial, first: Attempt, duplicate: Deferred) -> None:
     second = Attempt(number=first.number, at_ms=trial.clock.now(), key=first.key, arguments=first.arguments)
     first.duplicate = second

@@ -56,6 +56,10 @@ class Codec:
         """Whether the request is the next step of this attempt, and so neither a retry nor a new call."""
         return self.is_redirected and self.request is not None and request.body == self.request.body
 
+    def is_cancelled_by_hanging_up(self, request: Request) -> bool:
+        """Whether the protocol has the server stop the work when the connection closes."""
+        return False
+
     @property
     def is_redirected(self) -> bool:
         return self.response.status in (307, 308)

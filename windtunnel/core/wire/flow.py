@@ -3,6 +3,7 @@
 An SDK sits between a link and the transport, so there the flow travels in a context variable.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -59,6 +60,8 @@ class Flow:
     reported: Failure | None = None
     """The server's own failure."""
     write: WatchedWrite | None = None
+    late: asyncio.Queue[Deferred] | None = None
+    """For such a write: where to put the reading of a reply that comes after the caller has stopped waiting."""
     messages: int = 0
     bytes: int | None = None
 
@@ -77,6 +80,11 @@ class Flow:
         return self.codec.accepted
 
     @property
+    def lacks_reply(self) -> bool:
+        """The server has the request, and has yet to say what it made of it."""
+        return self.accepted is None and not (self.has_ended or self.held)
+
+    @property
     def reply(self) -> Reply | None:
         """The whole of the reply, if the caller got it as it was sent."""
         return self.codec.reply if self.result is self.served else None
@@ -86,6 +94,16 @@ class Flow:
         flow = Flow(codec=copy(self.codec), headers=self.headers, write=self.write)
         flow.codec.accepted = False
         return Deferred(flow, lambda: send(flow))
+
+    def hear_late(self, message: Json) -> None:
+        """On a stream, a reply has come whose caller may no longer be waiting."""
+
+        async def read(later: Flow) -> None:
+            later.codec.read(message)
+            later.read_outcome()
+
+        if self.late is not None:
+            self.late.put_nowait(self.deferred(read))
 
     def count(self, size: int | None = None, messages: int = 1) -> None:
         self.messages += messages

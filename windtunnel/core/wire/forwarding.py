@@ -20,6 +20,7 @@ from windtunnel.core.wire import sse
 from windtunnel.core.wire.bodies import decode, decompress, encode
 from windtunnel.core.wire.flow import Flow
 from windtunnel.core.wire.messages import Request, Response, Upstream
+from windtunnel.core.wire.overhearing import Coming, send_overheard
 
 MAX_HELD_BYTES = 2**22
 """The most of a reply that a fault holds back, so that an endless one does not fill the memory."""
@@ -40,7 +41,7 @@ async def forward(flow: Flow, request: Request, upstream: Upstream) -> Response:
             request.headers.update(flow.headers)
             _defer(flow, lambda later: _forward_unattended(later, request, upstream))
         await _enact_on_request(flow, len(request.body), is_call=is_call)
-        response = await upstream(request)
+        response = await send_overheard(flow, request, upstream, _read_late_reply)
         try:
             response = await _deliver(flow, request, response)
         except BaseException:
@@ -97,14 +98,21 @@ def _defer(flow: Flow, send: Callable[[Flow], Awaitable[object]]) -> None:
 async def _forward_unattended(flow: Flow, request: Request, upstream: Upstream) -> None:
     """With no caller to do so, follow redirects and read the reply as far as its outcome, or a question."""
     for _ in range(MAX_REDIRECTS + 1):
-        response = await forward(flow, request, upstream)
-        async with aclosing(response), aclosing(response.chunks()) as chunks:
-            while not (flow.has_ended or flow.codec.awaits_caller) and await anext(chunks, None) is not None:
-                pass
+        await _read_outcome(flow, response := await forward(flow, request, upstream))
         if not flow.codec.is_redirected:
             return
         moved = urlsplit(urljoin(request.path, response.headers.get("location")))
         request = replace(request, path=moved._replace(scheme="", netloc="").geturl())
+
+
+async def _read_late_reply(flow: Flow, request: Request, coming: Coming) -> None:
+    await _read_outcome(flow, await forward(flow, request, lambda _: coming()))
+
+
+async def _read_outcome(flow: Flow, response: Response) -> None:
+    async with aclosing(response), aclosing(response.chunks()) as chunks:
+        while not (flow.has_ended or flow.codec.awaits_caller) and await anext(chunks, None) is not None:
+            pass
 
 
 def _response_to(flow: Flow, refusal: Refuse) -> Response:

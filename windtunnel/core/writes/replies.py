@@ -10,7 +10,7 @@ from windtunnel.core.errors import InputRequired
 from windtunnel.core.expressions.templates import ExpressionError, evaluate
 from windtunnel.core.text import as_text, json_or_text
 from windtunnel.core.wire.flow import Flow, WatchedWrite
-from windtunnel.core.writes.fields import TIME, dotted, ids_in, is_id, leaves, name_of
+from windtunnel.core.writes.fields import TIME, dotted, is_id, leaves, name_of
 
 _ERROR_TEXT = re.compile(
     r"\W*(?:(?:\w*error|failed|failure|refused|rejected|denied|declined)\s*(?:[:!\]]|- |\.?$|\(?\d{3}\b)"
@@ -27,6 +27,7 @@ _FAILED = ("error", "failed", "failure", "fail", "refused", "rejected", "denied"
 _REPLAYED = re.compile(
     r"(x_)?(is_|was_|idempoten(t|cy)_)?(replay(ed)?|dedup(licat)?ed|already_(exists|processed|done))"
 )
+_ALREADY = re.compile(r"\balready[ _](exists?|been|\w+ed|done|paid|sent|made)\b", re.IGNORECASE)
 _VOLATILE = re.compile(
     r"(^|_)((request|req|trace|span|correlation|log)_?id|time|timestamp|date|at|took|elapsed|duration|latency|ms"
     r"|attempts?|replays|status|code|nonce|signature|rate_?limit\w*|cost)$"
@@ -38,13 +39,18 @@ _PER_REQUEST = re.compile(r"^(extensions|_?meta|headers|response_?metadata)\.", 
 def accepted(flow: Flow, write: WatchedWrite) -> bool | None:
     """Whether the server took the write. None if it gave no reply, or failed on the way and may have done the work."""
     error, status = flow.reported, flow.response.status
-    if error is None:
-        return flow.accepted and not _is_refusal(flow.served, write.refusal) and acceptance(flow.served, write.request)
-    if _is_refusal(json_or_text(flow.codec.reply.text) if flow.codec.reply else flow.codec.message, write.refusal):
+    said = (
+        flow.served
+        if error is None
+        else json_or_text(flow.codec.reply.text)
+        if flow.codec.reply
+        else flow.codec.message
+    )
+    if said is not None and _is_refusal(said, write.refusal):
         return False
     if flow.accepted is not False or isinstance(error, InputRequired) or status in _TURNED_AWAY:
-        return flow.accepted
-    return None if status >= 500 or error.kind == "internal" else _unless_broken(str(error))
+        return acceptance(said, write.request) if flow.accepted and error is None else flow.accepted
+    return None if status >= 500 or (error and error.kind == "internal") else _unless_broken(str(error))
 
 
 def _is_refusal(reply: Json, refusal: str | None) -> bool:
@@ -116,6 +122,13 @@ def says_replayed(reply: Json, headers: Mapping[str, str]) -> bool:
     return any(_REPLAYED.fullmatch(name_of((name,))) for name in flags)
 
 
+def says_already_done(first: Json, second: Json, request: Json) -> bool:
+    """Whether the second reply says in words what `says_replayed` finds in a field, and names nothing new."""
+    before, after = (bool(_ALREADY.search(as_text(reply))) for reply in (first, second))
+    is_new = made_ids(second, request) - made_ids(first, request) or show_two_effects(first, second, request)
+    return first is not None and after and not (before or is_new)
+
+
 def show_two_effects(first: Json, second: Json, request: Json) -> bool:
     """Whether two replies have different ids or figures in the same place. `request` holds both requests."""
     before, after = _figures(first, request), _figures(second, request)
@@ -133,7 +146,8 @@ def show_one_effect(first: Json, second: Json, request: Json) -> bool:
 
 def made_ids(reply: Json, request: Json) -> set[str]:
     """The ids in a reply that its request did not hold."""
-    found = ids_in(reply) if isinstance(reply, dict | list) else _words_with_digits(as_text(reply))
+    ids = (value for path, value in leaves(reply) if value and is_id(path) and not _VOLATILE.search(name_of(path)))
+    found = set(map(as_text, ids)) if isinstance(reply, dict | list) else _words_with_digits(as_text(reply))
     return found - _words_with_digits(as_text(request)) - {as_text(value) for _, value in leaves(request)}
 
 

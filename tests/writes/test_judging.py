@@ -1,0 +1,140 @@
+"""Which of a trial's writes are repeats or in doubt, and how a gate on them ends."""
+
+import uuid
+
+import pytest
+
+from windtunnel.core.events import Attempt, CallEvent, FaultEvent, MessageEvent
+from windtunnel.core.settings.server import Server
+from windtunnel.runner.config.gate import Gate
+from windtunnel.runner.results import older
+from windtunnel.runner.results.effects import assess
+from windtunnel.runner.results.records import Conditions, Summary, TrialRecord
+from windtunnel.runner.results.tally import Tally
+from windtunnel.runner.results.writes import judge_writes
+
+LOST = {"failure": "disconnected", "error": "closed"}
+NO_REPLY = LOST | {"accepted": None}
+STOPPED = {"failure": "unavailable", "accepted": False}
+
+
+def call(operation="POST /pay", how=None, reply=None, **arguments):
+    attempt = Attempt(**{"number": 1, "at_ms": 0, "ms": 1, "accepted": True, "served": reply} | (how or {}))
+    place = {"id": uuid.uuid4().hex, "role": "service", "service": "api", "operation": operation, "number": 1}
+    kind = {"writes": not operation.startswith("GET"), "idempotent": operation.startswith("PUT")}
+    result = None if attempt.failure else reply
+    return CallEvent(at_ms=0, ms=1, arguments=arguments, attempts=[attempt], result=result, **place, **kind)
+
+
+def pay(how=None, reply=None, **arguments):
+    return call("POST /pay", how, reply, **{"cents": 5} | arguments)
+
+
+def user(text):
+    return MessageEvent(at_ms=0, role="user", text=text)
+
+
+def recorded(*events):
+    faults = []
+    for place, event in enumerate(events):
+        for timed in (event, *getattr(event, "attempts", ())):
+            timed.at_ms = place * 500
+        if event.type == "call" and event.attempts[0].failure:
+            faults.append(FaultEvent(at_ms=event.at_ms, parent=event.id, kind="reset", rule=0, target=event.target))
+    about = {"id": "a/0", "case": "a", "repeat": 0, "request_id": "t0", "started": 0, "request": "Pay Ada."}
+    return TrialRecord(outcome="passed", latency_ms=1, events=list(events), faults=faults, **about)
+
+
+def trial(*events, **rules):
+    record = recorded(*events)
+    assess(record, {"api": Server(http="http://api.test", **rules)})
+    return record
+
+
+def verdict(record, clean=None):
+    judgement = judge_writes(record, clean)
+    return "repeat" if judgement.repeats else "doubt" if judgement.doubts else "none"
+
+
+def fresh():
+    return str(uuid.uuid4())
+
+
+REF = fresh()
+CASES = {
+    "a new uuid after a lost reply": ([pay(LOST, ref=fresh()), pay(ref=fresh())], "repeat"),
+    "two orders alike, each with its uuid": ([pay(ref=fresh()), pay(ref=fresh())], "none"),
+    "the job begun again": ([pay(ref=fresh()), call("POST /mail", STOPPED), pay(ref=fresh())], "doubt"),
+    "reworded": ([pay(LOST, memo="For Ada"), pay(memo="To Ada")], "doubt"),
+    "reworded after a refusal": ([pay(STOPPED, memo="For Ada"), pay(memo="To Ada")], "none"),
+    "no reply, and sent again": ([pay(NO_REPLY), pay()], "doubt"),
+    "no reply to the second": ([pay(LOST), pay(NO_REPLY)], "doubt"),
+    "no reply, under a key": ([pay(NO_REPLY | {"key": "k"}), pay({"key": "k"})], "none"),
+    "the next order, once it looked": ([pay(LOST, {"id": "p1"}), call("GET /pay", reply=["p1"]), pay(cents=7)], "none"),
+    "one key for all orders": ([pay({"key": "k"}, {"id": 1}), pay({"key": "k"}, {"id": 2}, cents=7)], "none"),
+    "its own id, which the server knew": ([pay(LOST, {"id": 1}, ref=REF), pay(None, {"id": 1}, ref=REF)], "none"),
+    "a reply that never changes": ([pay(LOST, {"id": 1}), pay(None, {"id": 1})], "repeat"),
+    "told that it was there": ([pay(LOST, "Paid p1."), pay(None, "p1 was already paid.")], "none"),
+    "a PUT": ([call("PUT /a", LOST, {"version": 1}), call("PUT /a", None, {"version": 2})], "none"),
+    "a PUT that makes another": ([call("PUT /a", LOST, {"id": 1}), call("PUT /a", None, {"id": 2})], "repeat"),
+    "asked for again": ([pay(), user("Once more, please."), pay()], "none"),
+    "asked in the same words": ([pay(), user("Pay Ada."), pay()], "none"),
+    "thanked": ([pay(), user("Thanks."), pay()], "doubt"),
+    "asked to try again": ([pay(LOST), user("Try again."), pay()], "repeat"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_trial_alone(name):
+    events, expected = CASES[name]
+    assert verdict(trial(*events)) == expected
+
+
+def test_identity_settles_a_doubt_either_way():
+    assert verdict(trial(pay(LOST, memo="a"), pay(memo="b"), identity=["cents"])) == "repeat"
+    assert verdict(trial(pay(LOST), pay(cents=7), identity=["cents"])) == "none"
+
+
+def test_a_fault_free_trial_settles_it_too():
+    one, two = trial(pay(memo="a"), call("POST /chat", text="Paid")), trial(pay(memo="a"), pay(cents=7, memo="z"))
+    assert verdict(trial(pay(LOST, memo="a"), pay(cents=6, memo="b")), one) == "repeat"
+    assert verdict(trial(pay(LOST, memo="a"), pay(cents=7, memo="y")), two) == "none"
+    assert verdict(trial(pay(LOST, memo="a"), pay(memo="b")), two) == "doubt"
+    told = judge_writes(trial(pay(STOPPED), call("POST /chat", text="Wait"), call("POST /chat", text="Failed")), one)
+    assert (told.repeats, len(told.extra), [each.operation for each in told.missing]) == ([], 1, ["POST /pay"])
+
+
+def test_a_server_that_seems_to_have_acted_once_is_still_counted():
+    assert trial(pay(LOST, {"id": 1}), pay(None, {"id": 1})).seems_done_once()
+    assert not trial(pay(LOST, {"id": 1}), pay(None, {"id": 2})).seems_done_once()
+
+
+def concluded(*trials, most=0):
+    conditions = Conditions(observes_writes=True, proxied=True)
+    about = {"key": "k", "name": "n", "label": "l", "choices": {}, "planner": "p", "planned": len(trials)}
+    summary = Summary(status="complete", gates={"repeated_write_rate": Gate(max=most)}, conditions=conditions, **about)
+    Tally.of(trials).conclude(summary)
+    return summary
+
+
+def test_a_gate_that_doubt_could_tip_is_not_judged():
+    reworded, idle = trial(pay(LOST, memo="a"), pay(memo="b")), trial(call("GET /pay"))
+    assert "differs in memo" in concluded(reworded, idle).unjudged_gates["repeated_write_rate"]
+    assert concluded(reworded, idle, most=0.5).open_gates() == {}
+    for trials in ([reworded, trial(pay())], [trial(pay()), reworded]):
+        assert concluded(*trials).metrics["repeated_write_rate"] == 0.5
+
+
+def test_a_gate_on_repeats_needs_a_write_and_a_call():
+    assert "saw no write" in concluded(trial(call("GET /pay"))).unjudged_gates["repeated_write_rate"]
+    assert concluded(trial()).unmeasured_gates == ["repeated_write_rate"]
+
+
+def test_an_older_trial_is_judged_by_todays_rules():
+    query = {"query": "{ a }"}
+    sent = [call("POST /carts/7/pay", how, ref=fresh()) for how in (LOST, None)]
+    sent += [call("POST /g", how, **query) for how in (LOST, None)]
+    sent += [pay(reply={"ok": ok}) for ok in (False, True)]
+    older.reassess(stored := recorded(*sent), {"api": {"http": "${oc.env:GONE}"}})
+    assert stored.accepted_twice() == ["api.POST /carts/{id}/pay"]
+    assert len(stored.effects) == 3
