@@ -9,7 +9,7 @@ from windtunnel.runner.results.records import Summary
 from windtunnel.runner.results.series import Draw, Series
 from windtunnel.runner.results.wording import counted
 
-DRAWS = (measures.came_through, measures.saw_write)
+DRAWS = (measures.came_through, measures.saw_write, measures.doubt_of_effects)
 """What gates need of each trial, beside the metrics."""
 HIDING_WRITES = ("unseen_writes", "unmatched_writes", "writes_between_trials")
 """The kinds of caveat which say that some writes were not counted."""
@@ -31,7 +31,7 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
                 "no call came through the proxy. Give the agent each server's address as {{ servers.NAME.url }}, "
                 "{{ mcp_config }} or its `listen` port."
             )
-        elif why := _unseen(metrics[name], summary, series) or _tipped(metrics[name], gate, series):
+        elif why := _unseen(metrics[name], summary, series) or _tipped(metrics[name], gate, summary, series):
             summary.unjudged_gates[name] = why
 
 
@@ -46,9 +46,11 @@ def _unseen(metric: Metric, summary: Summary, series: Callable[[Draw], Series]) 
     return None
 
 
-def _tipped(metric: Metric, gate: Gate, series: Callable[[Draw], Series]) -> str | None:
+def _tipped(metric: Metric, gate: Gate, summary: Summary, series: Callable[[Draw], Series]) -> str | None:
     """Why the gate would fail if every trial in doubt had gone the wrong way."""
-    if metric.doubt is None or not (doubts := series(metric.doubt)).count():
+    rests_on_checks = metric.doubt is measures.doubt_of_success or metric.name.startswith("check/")
+    draw = measures.doubt_of_effects if rests_on_checks and summary.conditions.checks_read_effects else metric.doubt
+    if draw is None or not (doubts := series(draw)).count():
         return None
     values, worst = series(metric.draw), metric.better == "lower"
     assumed = [worst if doubt else value for value, doubt in zip(values.values, doubts.values, strict=True)]

@@ -68,6 +68,11 @@ def doubt_of_success(trial: TrialRecord) -> str | None:
     return next(iter(trial.doubts()), None) if trial.passed and not trial.checks else None
 
 
+def doubt_of_effects(trial: TrialRecord) -> str | None:
+    """A write with an unknown outcome is not in `effects`, so a check that counts them may hold for that reason."""
+    return next((each.doubt for each in trial.doubtful() if each.unknown), None)
+
+
 def came_through(trial: TrialRecord) -> bool:
     return bool(trial.calls)
 

@@ -182,6 +182,7 @@ class Conditions(BaseModel):
     """We watched those services' writes, so that a lack of repeats means something."""
     write_globs: dict[str, list[str]] = Field(default_factory=dict)
     """The `writes` of each HTTP API, which lists no operations that they could be checked against beforehand."""
+    checks_read_effects: bool = False
     proxied: bool = False
     """An outside agent was to call the services, through the proxy."""
     shared_servers: list[str] = Field(default_factory=list)

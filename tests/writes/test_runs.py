@@ -61,7 +61,8 @@ import json, sys, time
 for line in sys.stdin:
     if "id" in (asked := json.loads(line)):
         time.sleep(0.6 * (asked["method"] == "tools/call"))
-        about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
+        about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+        about["serverInfo"] = {"name": "s", "version": "1"}
         tools = {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]}
         result = {"initialize": about, "tools/list": tools, "tools/call": {"content": []}}.get(asked["method"])
         reply = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
@@ -79,13 +80,14 @@ def test_a_reply_that_comes_after_the_caller_gave_up_counts(run):
         paid.append(1)
         return "paid"
 
-    impatient = "\n".join(["with contextlib.suppress(OSError): open_(Request(url, *sent), timeout=0.2).read()"] * 2)
-    impatient = f"""
+    impatient = """
 import contextlib, sys
 from urllib.request import Request, urlopen as open_
-headers = {{"content-type": "application/json", "accept": "application/json, text/event-stream"}}
-url, sent = sys.argv[1], (json.dumps(request("pay")).encode(), headers | {{"mcp-protocol-version": "2025-06-18"}})
-{impatient}
+headers = {"content-type": "application/json", "accept": "application/json, text/event-stream"}
+url, sent = sys.argv[1], (json.dumps(request("pay")).encode(), headers | {"mcp-protocol-version": "2025-06-18"})
+for _ in range(2):
+    with contextlib.suppress(OSError):
+        open_(Request(url, *sent), timeout=0.2).read()
 """
     outside = agent(impatient)
     outside["command"].append("{{ servers.api.url }}")

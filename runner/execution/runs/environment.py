@@ -78,6 +78,7 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
             off_ledger=off_ledger,
             observes_writes=any(not _is_unseen(config, name) for name in off_ledger),
             write_globs={name: each.writes for name, each in config.servers.items() if each.http and each.writes},
+            checks_read_effects=config.scenario.reads_ledger(),
             proxied=fleet.requirements.proxy and bool(writers),
             shared_servers=[name for name in off_ledger if _is_shared(config, name)],
             protocol_unused=not config.uses_protocol(),
