@@ -13,7 +13,9 @@ import pytest
 import yaml
 from hypothesis import settings
 
+from windtunnel.core.blanking import LEARNED
 from windtunnel.core.processes import supervisor
+from windtunnel.core.secrets.matching import Matcher
 from windtunnel.runner.config.composer import Composer
 from windtunnel.runner.config.places import CONF, GROUPS
 from windtunnel.runner.results.folder import open_folder
@@ -95,6 +97,7 @@ def shipped_options_are_composed_once():
 def isolated(tmp_path, monkeypatch):
     """Each test works in an empty folder, with no key, no proxy and no way to reach a real model or MLflow server."""
     monkeypatch.chdir(tmp_path)
+    vars(LEARNED).update(vars(Matcher()))  # One test's password may be another's ordinary text.
     before = dict(os.environ)
     for name in before:
         if re.search(r"API_KEY$|_BASE_URL$|^MLFLOW_|^DUFFEL_|^LITEAPI_|_PROXY$", name, re.IGNORECASE):

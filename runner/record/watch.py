@@ -16,6 +16,8 @@ from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.proxy import Unseen
 from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.upstream import HttpUpstream
+from windtunnel.runner.config.secrets import Scrubber
+from windtunnel.runner.record.echo import Echo
 from windtunnel.servers.hosting.process import Child, start_command
 from windtunnel.servers.proxy.exchange import Exchange
 from windtunnel.servers.proxy.interception.authority import Authority
@@ -79,12 +81,15 @@ async def _run(words: Sequence[str], watched: Watched) -> None:
 
 
 async def _until_exit(child: Child, output: bytearray) -> int:
+    scrub = Scrubber()
+    out, errors = Echo(sys.stdout, scrub), Echo(sys.stderr, scrub)
+
     async def read() -> None:
         while chunk := await child.stdout.read(2**16):
             output.extend(chunk[: MAX_ANSWER_BYTES - len(output)])
-            _echo(chunk)
+            out(chunk)
 
-    child.on_stderr = lambda chunk: _echo(chunk, is_error=True)
+    child.on_stderr = errors
     child.stdin.close()
     reading = asyncio.create_task(read())
     try:
@@ -95,13 +100,8 @@ async def _until_exit(child: Child, output: bytearray) -> int:
         reading.cancel()
         child.kill()
         await child.stop()
-
-
-def _echo(chunk: bytes, *, is_error: bool = False) -> None:
-    stream = sys.stderr if is_error else sys.stdout
-    with suppress(BrokenPipeError):  # The agent must not be left halfway through its real writes.
-        stream.buffer.write(chunk)
-        stream.flush()
+        out.close()
+        errors.close()
 
 
 def _stamps() -> set[tuple[str, tuple[int, int]]]:

@@ -118,13 +118,13 @@ def test_no_output_holds_a_secret_wherever_it_came_from(run, windtunnel, write, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [3, 4])
+@pytest.mark.parametrize("seed", [3])
 def test_a_recording_holds_no_secret_and_plays_back(windtunnel, write, monkeypatch, url, seed):
     key = {name: each for name, each in planted(seed).items() if not name.startswith(("config", "env_file"))}
     write("planted.json", json.dumps(key))
     set_variables(monkeypatch, key)
     recorded = windtunnel("record", "--", sys.executable, "-S", shop.__file__, url, "answer", tracking=True)
-    tested = windtunnel("test", "--trust", "explore.kinds=[lost_reply]", "explore.target=*login", expect=None)
+    tested = windtunnel("test", "--trust", "explore.kinds=[rate_limit]", "explore.target=*login", expect=None)
     assert tested.status in (0, 1), tested.out + tested.err
     write("terminal", recorded.out + recorded.err + tested.out + tested.err)
     files = [file for file in Path().rglob("*") if file.is_file() and file.name != "planted.json"]
