@@ -60,6 +60,7 @@ def planted(seed):
 
 def traces_of(key):
     """Its ends, which no escaping changes, and the whole of it in Basic authentication."""
+    key = key.rpartition(".")[2]  # A recording keeps a JWT's claims.
     return {key[:12], key[-12:], quote(key), quote_plus(key), base64.b64encode(f"ada:{key}".encode()).decode()}
 
 
