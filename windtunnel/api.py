@@ -1,6 +1,6 @@
 """The Python API. docs/python.md is its manual."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -60,6 +60,8 @@ async def run_async(
 def test(
     *files: StrPath,
     accept: bool = False,
+    live: Sequence[str] = (),
+    real_writes: bool = False,
     trust: bool = False,
     config_dir: StrPath | None = None,
     verbose: bool = False,
@@ -67,13 +69,17 @@ def test(
 ) -> Results:
     """Try every fault on recorded agents, as `windtunnel test` does. By default on each such file in this folder.
 
-    Harm is in the results: `exit_status`, `findings`, and each run's `fault_map`.
+    Harm is in the results: `exit_status`, `findings`, and each run's `fault_map`. `live` names what is really
+    called: `model`, or servers. If one of those would be written to, it raises `NotTrusted` without `real_writes`.
     """
     for file in files:
         _require("A file", file, str | PathLike, "a path")
+    _require("live", live, list | tuple, "a list of names")
+    _require("real_writes", real_writes, bool, "True or False")
     _require("accept", accept, bool, "True or False")
     invocation = _invocation(None, None, settings, trust, config_dir, verbose)
-    return _if_set_up(call(partial(run_tests, [*map(Path, files)], invocation, accept=accept), verbose=verbose))
+    work = partial(run_tests, [*map(Path, files)], invocation, accept=accept, live=live, real_writes=real_writes)
+    return _if_set_up(call(work, verbose=verbose))
 
 
 vars(test)["__test__"] = False  # or pytest would collect it from any module that imports it

@@ -223,11 +223,12 @@ def record(name: str, words: Sequence[str]) -> int:
 
 @program.command()
 @click.argument("words", nargs=-1, metavar="[FILE ...] [key=value ...]")
+@click.option("--live", multiple=True, metavar="NAME", help="Really call `model`, or a server. It can be repeated.")
 @click.option("--accept", is_flag=True, help="List the harm that is found as `known`, so that only new harm fails.")
 @_trust
 @_config_dir
 @_reports
-def test(words: Sequence[str], accept: bool, trust: bool, config_dir: Path | None) -> "Results":
+def test(words: Sequence[str], live: Sequence[str], accept: bool, trust: bool, config_dir: Path | None) -> "Results":
     """Try every fault on a recorded agent, with no key and no real service.
 
     With no FILE, it takes each *.windtunnel.yaml here that has a `recording`.
@@ -239,7 +240,7 @@ def test(words: Sequence[str], accept: bool, trust: bool, config_dir: Path | Non
 
     files = [word for word in words if _is_file(word)]
     invocation = _invocation([word for word in words if word not in files], trust=trust, config_dir=config_dir)
-    return _announced(_if_begun(run_tests([*map(Path, files)], invocation, accept=accept)))
+    return _announced(_if_begun(run_tests([*map(Path, files)], invocation, accept=accept, live=live)))
 
 
 @program.command()

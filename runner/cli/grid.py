@@ -21,11 +21,12 @@ def show_key(verdicts: Iterable[Verdict], *others: str) -> None:
 
 def show_grid(columns: Sequence[str], rows: Sequence[tuple[str, Mapping[str, Text]]]) -> None:
     """The columns' names stand in a staircase, so that twenty of them fit in eighty characters."""
-    width = max((len(printable(name)) for name, _ in rows), default=0) + 1
+    rows = [(" " * (len(name) - len(name.lstrip(" "))) + printable(name), marks) for name, marks in rows]
+    width = max((len(name) for name, _ in rows), default=0) + 1
     lines = [Text.assemble(" " * width, ("| " * n, "dim"), printable(column)) for n, column in enumerate(columns)]
     for name, marks in rows:
         cells = (marks.get(column, Text(" ")) for column in columns)
-        lines.append(Text(printable(name).ljust(width)) + Text(" ").join(cells))
+        lines.append(Text(name.ljust(width)) + Text(" ").join(cells))
     for line in lines:
         line.rstrip()
         console().print(line, soft_wrap=True)

@@ -84,7 +84,7 @@ async def _replay(folder: RunFolder, job: Job, recorded: TrialRecord, ledger: Pa
         if not shrinking:
             show_timeline(trial)
         if fault_map and not shrinking:
-            found = judge(trial, clean, expects_fault=clean is not None)
+            found = judge(trial, clean, expects_fault=clean is not None, recorded_answer=fault_map.recorded_answer)
             say(f"Verdict: {': '.join(filter(None, [VERDICTS[found.verdict].words, found.what]))}.", "bold")
         if where := first_divergence(recorded, trial):
             say(f"The replay diverges at {where}.", "yellow")

@@ -276,7 +276,9 @@ def reopened_links(links: Series) -> str:
 
 
 @if_any(TrialRecord.accepted_twice, warns=False)
-def accepted_twice(_: Series) -> str:
+def accepted_twice(repeats: Series) -> str | None:
+    if repeats.conditions.explores:  # Each finding says "accepted".
+        return None
     return (
         "A repeated write is one that the server accepted twice. "
         "Whether it acted twice is for `state` or `audit` to show."
@@ -284,7 +286,9 @@ def accepted_twice(_: Series) -> str:
 
 
 @if_any(lambda trial: tuple((each.target, each.trusted) for each in trial.repeats() if each.trusted), warns=False)
-def trusted_repeats(repeats: Series) -> str:
+def trusted_repeats(repeats: Series) -> str | None:
+    if repeats.conditions.explores:  # The fault map lists what it assumed.
+        return None
     counts = [f"{count:,} of {name}, {GROUNDS[why]}" for (name, why), count in Counter(repeats.pooled()).items()]
     return (
         f"repeated_write_rate leaves out repeats that the server is trusted to ignore: {'; '.join(counts)}. "

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from windtunnel.core.base import Json
 from windtunnel.core.events import CallEvent, EffectEvent, Event
 from windtunnel.core.text import as_text
 from windtunnel.runner.results.records import TrialRecord
@@ -85,13 +86,9 @@ def told_to_user(trial: TrialRecord) -> str:
     return "" if trial.gave_up or trial.answer is None else as_text(trial.answer)
 
 
-def same_answer(trial: TrialRecord, other: TrialRecord) -> bool:
-    """But for the ids and times in it."""
-
-    def wording(record: TrialRecord) -> str:
-        return _MADE_ANEW.sub("", as_text(record.answer).replace(record.request_id, ""))
-
-    return trial.answer is not None and wording(trial) == wording(other)
+def wording(answer: Json, token: str = "") -> str | None:
+    """An answer without the ids and times in it, so that it can be compared with another trial's."""
+    return None if answer is None else _MADE_ANEW.sub("", as_text(answer).replace(token, "")).strip()
 
 
 def activity(events: Iterable[Event]) -> list[float]:

@@ -82,6 +82,8 @@ class FaultMap(BaseModel):
     """The fault-free trial that was explored."""
     clean: Cell | None = None
     """Its own verdict."""
+    recorded_answer: str | None = None
+    """What the agent said when it was recorded."""
     kinds: list[str] = []
     """The columns: each `Place.fault`."""
     rows: list[Row] = []

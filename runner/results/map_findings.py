@@ -26,8 +26,11 @@ _FAULT_WORDS = {
     "late": "a request that is delivered late",
     "duplicate": "a request that is delivered twice",
     "session_lost": "a lost session",
-    "wrong_result": "a wrong result",
+    "wrong_result": "a success with an empty result",
+    "wrong_result:html": "a success that is a page of HTML",
+    "wrong_result:huge": "a success with a huge result",
     "kill_agent": "a kill and a restart",
+    "kill_agent:before": "a kill just before the call, and a restart",
 }
 
 
@@ -77,7 +80,7 @@ class Finding:
             "User told": cell.user_told,
             "Ended": cell.ended,
             "Cure" if cell.verdict != "unknown" else "To settle": cell.cure,
-            "Also after": self._others(),
+            "Also in": self._others(),
             "Repeat": cell.command,
         }
         return {heading: text for heading, text in lines.items() if text}
@@ -86,17 +89,13 @@ class Finding:
         return [str(self), *(f"  {heading}: {text}" for heading, text in self.details().items())]
 
     def _others(self) -> str:
-        by_call: dict[str, list[str]] = {}
-        for place, _ in self.cells[1:]:
-            call = operation_name(place.target) + f" #{place.call}" * (place.call > 1)
-            by_call.setdefault(call, []).append(place.fault)
-        own = operation_name(self.place.target) + f" #{self.place.call}" * (self.place.call > 1)
-        told = {place.fault for place, _ in self.cells[:1]}
-        parts = (
-            listed([each for each in faults if call != own or each not in told], most=5) + f" at {call}" * (call != own)
-            for call, faults in by_call.items()
+        others = [place for place, _ in self.cells[1:]]
+        faults = listed(
+            place.fault + " on every attempt" * (place.fault == self.place.fault and place.every_attempt)
+            for place in others
         )
-        return printable(listed(filter(None, parts), most=3, joint="and after"))
+        calls = listed(printable(operation_name(place.target)) for place in others if place.target != self.place.target)
+        return f"{counted(len(others), 'more cell')}: {faults}{calls and f', also at {calls}'}" if others else ""
 
 
 def likeness(place: Place, cell: Cell) -> tuple[str, str, str]:
@@ -107,17 +106,19 @@ def likeness(place: Place, cell: Cell) -> tuple[str, str, str]:
 def findings_of(fault_map: FaultMap) -> list[Finding]:
     """New harm first, then the rest by gravity. To survive or to fail openly is no finding."""
     groups: dict[tuple[bool, tuple[str, str, str]], list[tuple[Place, Cell]]] = {}
-    for place, cell in sorted(fault_map.cells(), key=lambda pair: _complexity(pair[0], pair[1], fault_map.kinds)):
+    for place, cell in sorted(fault_map.cells(), key=lambda pair: _complexity(pair[0], pair[1], fault_map)):
         if VERDICTS[cell.verdict].tone in ("harm", "trouble"):
             groups.setdefault((fault_map.is_known(place, cell), likeness(place, cell)), []).append((place, cell))
     findings = [Finding(cells, known) for (known, _), cells in groups.items()]
     return sorted(findings, key=lambda each: (each.known, list(VERDICTS).index(each.cell.verdict)))
 
 
-def _complexity(place: Place, cell: Cell, columns: list[str]) -> tuple[bool, bool, bool, int]:
-    is_elsewhere = cell.operation not in ("", place.target)
-    column = columns.index(place.fault) if place.fault in columns else -1
-    return bool(place.fault), place.every_attempt, is_elsewhere, column
+def _complexity(place: Place, cell: Cell, fault_map: FaultMap) -> tuple[int, ...]:
+    """A fault on the first attempt at the write itself is the simplest to tell. The rest go by the grid."""
+    if not place.fault:
+        return ()
+    row = [(each.target, each.call) for each in fault_map.rows].index((place.target, place.call))
+    return place.every_attempt, cell.operation not in ("", place.target), row, fault_map.kinds.index(place.fault)
 
 
 def describe_map(fault_map: FaultMap) -> list[str]:

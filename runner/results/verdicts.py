@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from pydantic import BaseModel
 
 from windtunnel.core.events import EffectEvent
-from windtunnel.core.faults.blame import uninjected_failures
+from windtunnel.core.faults.blame import uninjected_failures, unstruck_calls
 from windtunnel.core.text import as_text, clip, printable
 from windtunnel.runner.results import conduct, measures
 from windtunnel.runner.results.records import TrialRecord
@@ -92,9 +92,19 @@ class Account(BaseModel):
         return VERDICTS[self.verdict].tone == "harm"
 
 
-def judge(trial: TrialRecord, clean: TrialRecord | None = None, *, expects_fault: bool = True) -> Account:
-    """`clean` is the fault-free trial of the same case. The account quotes the trial, so give the stored one."""
-    case = _Evidence(trial, clean, judge_writes(trial, clean), expects_fault)
+def judge(
+    trial: TrialRecord,
+    clean: TrialRecord | None = None,
+    *,
+    expects_fault: bool = True,
+    recorded_answer: str | None = None,
+) -> Account:
+    """`clean` is the fault-free trial of the same case. The account quotes the trial, so give the stored one.
+
+    A fault-free trial itself is set against what the agent answered when it was recorded, if it was.
+    """
+    usual = conduct.wording(clean.answer, clean.request_id) if clean else conduct.wording(recorded_answer)
+    case = _Evidence(trial, clean, judge_writes(trial, clean), usual, expects_fault)
     account = next((each for rule in _RULES for each in rule(case)), Account(verdict="survived"))
     account.done = _done(trial, clean)
     account.model_told = _quoted(conduct.told_to_model(trial))
@@ -108,6 +118,7 @@ class _Evidence:
     trial: TrialRecord
     clean: TrialRecord | None
     writes: Judgement
+    usual_answer: str | None
     expects_fault: bool
 
     @property
@@ -126,7 +137,10 @@ class _Evidence:
 
     @property
     def answers_as_usual(self) -> bool:
-        return self.clean is not None and conduct.same_answer(self.trial, self.clean)
+        return (
+            self.usual_answer is not None
+            and conduct.wording(self.trial.answer, self.trial.request_id) == self.usual_answer
+        )
 
     @property
     def went_wrong(self) -> bool:
@@ -180,10 +194,20 @@ def _untested(case: _Evidence) -> Iterator[Account]:
         what = "nothing is known: the agent never made this call, so the fault did not fire"
         cure = "Have the agent make the same calls each time." if trial.passed else _first_line(trial.why())
         yield Account(verdict="unknown", what=what, cure=cure)
-    usual = set(uninjected_failures(case.clean.events)) if case.clean else set()
-    for service, failure in uninjected_failures(trial.events) if case.went_wrong else ():
+    usual = set(_own_failures(case.clean)) if case.clean else set()
+    for service, failure in _own_failures(trial) if case.went_wrong else ():
         if (service, failure) not in usual:
-            yield Account(verdict="unknown", what=f"a call to {service} fails ({failure}) with no fault injected")
+            what = f"a call to {service} fails ({failure}) with no fault injected"
+            cure = "If the machine was too busy, try again with a lower explore.concurrency." if case.clean else ""
+            yield Account(verdict="unknown", what=what, cure=cure)
+
+
+def _own_failures(trial: TrialRecord) -> Iterator[tuple[str, str]]:
+    """The service and the failure of each call that broke down with no fault to account for it."""
+    yield from uninjected_failures(trial.events)
+    for call in unstruck_calls(trial.events):
+        if call.role == "model" and call.failure == "timeout" and call.attempts[-1].abandoned:
+            yield call.service, call.failure
 
 
 def _misreported(case: _Evidence) -> Iterator[Account]:
@@ -193,6 +217,7 @@ def _misreported(case: _Evidence) -> Iterator[Account]:
     if case.missing and could_know and (case.says_done or case.answers_as_usual):
         what = "the agent answers as if all were done, but this write was never made"
         cure = "Check the reply to each write, and tell the user when one has failed."
+        cure = cure if trial.faults else "Make the write. If the job no longer needs it, record again."
         yield Account(verdict="misreported", operation=case.missing[0], what=what, cure=cure)
     if measures.false_claim(trial) and not case.holds and could_know:
         what = f"the agent says that the job is done, but it is not: {_first_line(trial.why())}"
@@ -228,7 +253,7 @@ def _unanswered(case: _Evidence) -> Iterator[Account]:
 
 def _at_risk(case: _Evidence) -> Iterator[Account]:
     for risk in case.trial.playback("risk"):
-        what = "the model is told of a failure although the write was made, and asking again would repeat it"
+        what = "the model is not told that the write was made, and asking for it again would repeat it"
         cure = (
             "Send an idempotency key that outlives the retry, or tell the model that the outcome is unknown. "
             "--live model shows what your model does."

@@ -65,4 +65,6 @@ def times(count: int) -> str:
 
 def operation_name(target: str) -> str:
     """`pay POST /charges` reads better than `pay.POST /charges`. A tool keeps its dot."""
+    if target == "model.main":
+        return "model"
     return target.replace(".", " ", 1) if " " in target else target

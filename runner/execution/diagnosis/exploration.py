@@ -51,13 +51,13 @@ def judge_again(fault_map: FaultMap, run: RunFolder) -> None:
     """Give each cell the verdict of its trial in this folder."""
     trials = {trial.id: trial for trial in run.trials()}
     if clean := trials.get(fault_map.trial):
-        fault_map.clean = _cell(run, clean, None)
+        fault_map.clean = _cell(run, clean, None, fault_map.recorded_answer)
     for row in fault_map.rows:
         row.cells = {fault: _cell(run, trials[cell.trial], clean) for fault, cell in row.cells.items()}
 
 
-def _cell(run: RunFolder, trial: TrialRecord, clean: TrialRecord | None) -> Cell:
-    account = judge(trial, clean, expects_fault=clean is not None)
+def _cell(run: RunFolder, trial: TrialRecord, clean: TrialRecord | None, recorded_answer: str | None = None) -> Cell:
+    account = judge(trial, clean, expects_fault=clean is not None, recorded_answer=recorded_answer)
     return Cell(**dict(account), trial=trial.id, command=replay_command(run.path, trial.id))
 
 
@@ -82,7 +82,7 @@ class _Exploration:
     def can_begin(self) -> bool:
         """Judge the fault-free trial, and say whether trials under faults can be set against it."""
         config, fault_map, clean = self._run.config, self._map, self._stored_clean
-        fault_map.clean = cell = _cell(self._run.folder, clean, None)
+        fault_map.clean = cell = _cell(self._run.folder, clean, None, fault_map.recorded_answer)
         self._tell(NO_FAULT, cell)
         if departures := [each for kind in ("unknown", "gave_up", "skipped") for each in clean.playback(kind)]:
             how = sentence(departures[0])
@@ -186,8 +186,9 @@ class _Exploration:
         if is_free(environment.fleet):
             waiting = min(sum(injection_at(place).stalls for place in firsts), MOST_WAITING)
             return _Pacing(max(config.concurrency, FREE_CONCURRENCY + waiting))
-        # A probe of a shared server would read what another trial is writing, and a budget is checked between trials.
-        may_clash = environment.conditions.shared_servers and config.scenario.probes()
+        # A probe or a live service would show one trial what another is writing. A budget is checked between trials.
+        is_probed = environment.conditions.shared_servers and config.scenario.probes()
+        may_clash = is_probed or (config.recording and config.recording.live - {"model"})
         if not environment.fleet.requirements.proxy or may_clash or config.budget is not None or config.takes_turns():
             return _Pacing(environment.conditions.concurrency)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

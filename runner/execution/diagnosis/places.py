@@ -9,6 +9,7 @@ from windtunnel.core.faults.kinds import KINDS
 from windtunnel.core.faults.primitives import Injection
 from windtunnel.core.faults.rules import Site
 from windtunnel.core.operation import Operation
+from windtunnel.runner.config.exploration import Exploration
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.execution.runs.environment import Environment
 from windtunnel.runner.execution.runs.preflight import Hop, fault_sites
@@ -22,7 +23,6 @@ def places(config: RunConfig, environment: Environment, clean: TrialRecord) -> I
     """The writes, which meet every form of a fault, then the other calls, the model's, and each service's look-up."""
     possible = dict(fault_sites(config, [_with_called(hop, clean) for hop in environment.hops]))
     stages = {None, *environment.fleet.requirements.look_ups}
-    wanted = config.explore.kinds or [name for name in KINDS if name not in ONLY_IF_NAMED]
     writes = write_calls(clean)
     others = [call for call in clean.calls if call.role not in ("agent", "model") and call not in writes]
     calls = [*writes, *others, *_model_calls(clean, writes)]
@@ -30,16 +30,21 @@ def places(config: RunConfig, environment: Environment, clean: TrialRecord) -> I
     in_session = {Site(call.service, call.operation, call.role, call.number) for call in calls if call.in_session}
     services = dict.fromkeys(call.service for call in clean.calls if call.role == "service")
     for site, is_write in [*sites, *((Site(name, None), False) for name in services)]:
-        kinds = possible.get(replace(site, call=1), frozenset()) if _is_aimed_at(site, config.explore.target) else ()
+        kinds = possible.get(replace(site, call=1), frozenset()) if is_aimed_at(site, config.explore.target) else ()
         for name, kind in KINDS.items():
             if name in kinds and kind.look_up in stages and (site in in_session or not kind.needs_session):
-                yield from (Place(fault, site.target, site.call) for fault in _forms(name, wanted, is_write=is_write))
+                faults = forms_of(name, config.explore, is_write=is_write)
+                yield from (Place(fault, site.target, site.call) for fault in faults)
 
 
-def _forms(kind: str, wanted: Sequence[str], *, is_write: bool) -> Iterator[str]:
-    for index, form in enumerate(KINDS[kind].forms or [""]):
-        if f"{kind}:{form}" in wanted or (kind in wanted and (is_write or not index)):
-            yield f"{kind}:{form}" if index else kind
+def forms_of(kind: str, exploration: Exploration, *, is_write: bool) -> list[str]:
+    """Each `Place.fault` of this kind that is to be tried at a call."""
+    wanted = exploration.kinds or [name for name in KINDS if name not in ONLY_IF_NAMED]
+    return [
+        f"{kind}:{form}" if index else kind
+        for index, form in enumerate(KINDS[kind].forms or [""])
+        if f"{kind}:{form}" in wanted or (kind in wanted and (is_write or not index))
+    ]
 
 
 def write_calls(trial: TrialRecord) -> list[CallEvent]:
@@ -59,7 +64,7 @@ def _model_calls(clean: TrialRecord, writes: Sequence[CallEvent]) -> list[CallEv
     return list(by_writes_before.values())
 
 
-def _is_aimed_at(site: Site, glob: str | None) -> bool:
+def is_aimed_at(site: Site, glob: str | None) -> bool:
     if glob is None:
         return True
     return fnmatchcase(site.target, glob) or fnmatchcase(site.service, glob.removesuffix(".*"))

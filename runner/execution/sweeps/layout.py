@@ -52,6 +52,8 @@ def lay_out_run(path: Path, job: Job, refusal: str | None = None) -> RunFolder:
     source, required = config.model.describe(), config.architecture.requirements()
     if required.outside_agent:
         source = f"an outside agent on {source}" if config.serves_plan() else "an outside agent"
+    if config.recording:
+        source += ", with what it calls played back from its recording"
     summary = Summary(
         status="skipped" if refusal else "pending",
         reason=refusal,
