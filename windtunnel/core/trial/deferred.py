@@ -11,7 +11,7 @@ from windtunnel.core.trial.attempts import record_attempt, record_reply
 from windtunnel.core.trial.state import Trial
 from windtunnel.core.wire.flow import Deferred, Flow, carrying
 
-MIN_REPLY_SECONDS = 10
+MIN_REPLY_SECONDS = 60
 """Nobody waits for these replies, so a short timeout of the caller's must not leave their outcome unknown."""
 
 
@@ -67,8 +67,7 @@ async def _deliver_again(trial: Trial, first: Attempt, duplicate: Deferred) -> N
 
 
 async def _deliver(trial: Trial, request: Deferred) -> None:
-    recovery = trial.setup.recovery
-    seconds = max(MIN_REPLY_SECONDS, recovery.timeout, recovery.timeout_for_agents())
+    seconds = max(MIN_REPLY_SECONDS, trial.setup.recovery.timeout)
     with carrying(request.flow), suppress(Failure):
         try:
             async with asyncio.timeout(seconds):
