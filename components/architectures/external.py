@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,8 +14,10 @@ from pydantic import Field
 
 from windtunnel.components.architectures.outside import OutsideAgent, ProxiedTrial
 from windtunnel.components.planners.llm import LLM
+from windtunnel.core.architecture import Requirements
 from windtunnel.core.base import Json
 from windtunnel.core.errors import GaveUp, SetupError, suggestion
+from windtunnel.core.events import RestartEvent
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import render
 from windtunnel.core.network import Directory
@@ -38,6 +41,8 @@ _MODEL_URL = re.compile(r"\{\{\s*model\.url\s*\}\}")
 class External(OutsideAgent):
     command: Annotated[list[str], risk.COMMAND] = Field(min_length=1)
     """The program and its arguments. No shell reads them. Its standard output is the answer."""
+    restart: Annotated[list[str] | None, risk.COMMAND] = Field(None, min_length=1)
+    """What is run, in the same trial and `{{ workdir }}`, once `kill_agent` has killed the agent."""
     cwd: Annotated[str | None, risk.COMMAND] = None
     """By default, the folder of the file that names the command."""
     env: Annotated[dict[str, str], risk.COMMAND] = Field(default_factory=dict, repr=False)
@@ -47,12 +52,15 @@ class External(OutsideAgent):
     transport: Literal["http", "stdio"] = "http"
     """How `{{ mcp_config }}` gives each server: as a URL, or as a command."""
 
+    def requirements(self) -> Requirements:
+        return replace(super().requirements(), restarts=self.restart is not None)
+
     def objections(self, setup: Setup, directory: Directory) -> Iterator[str]:
         yield from super().objections(setup, directory)
         if self.files and not Path(self.files).is_dir():
             yield f"architecture.files must be a folder, and {self.files} is not one."
         in_files = (text for _, text in _texts(Path(self.files))) if self.files else ()
-        given = " ".join([*self.command, *self.env.values(), *in_files])
+        given = " ".join([*self.command, *(self.restart or ()), *self.env.values(), *in_files])
         if _MODEL_URL.search(given) and not setup.outside_model:
             yield "The command has model.url, but the run has no model. Set model=scripted, or a language model."
         for name in _SERVER_URL.findall(given):
@@ -60,9 +68,18 @@ class External(OutsideAgent):
                 yield f"The command has servers.{name}.url, which is no server's. {suggestion(name, setup.servers)}"
 
     async def ask(self, proxied: ProxiedTrial) -> str:
+        words = self.command
+        while (answer := await self._run(words, proxied)) is None:
+            assert self.restart
+            proxied.trial.log.add(RestartEvent(at_ms=proxied.trial.clock.now()))
+            words = self.restart
+        return answer
+
+    async def _run(self, words: list[str], proxied: ProxiedTrial) -> str | None:
+        """The command's answer, or None if a fault killed it."""
         trial = proxied.trial
         names, env = self._prepare(proxied)
-        program = await proxied.session.workplace.start(fill(self.command, names), env, fill(self.cwd, names))
+        program = await proxied.session.workplace.start(fill(words, names), env, fill(self.cwd, names))
         try:
             return await self._answer(program, proxied)
         except asyncio.CancelledError:
@@ -114,7 +131,7 @@ class External(OutsideAgent):
 
         return {"mcpServers": {name: entry(url) for name, url in proxied.session.mcp_urls.items()}}
 
-    async def _answer(self, program: Program, proxied: ProxiedTrial) -> str:
+    async def _answer(self, program: Program, proxied: ProxiedTrial) -> str | None:
         program.stdin.close()
         output = bytearray()
         reading = asyncio.create_task(_read(program, output))
@@ -123,6 +140,8 @@ class External(OutsideAgent):
             await asyncio.wait([reading], timeout=DRAIN_SECONDS)
         finally:
             reading.cancel()
+        if proxied.session.workplace.was_killed:
+            return None
         if len(output) > MAX_ANSWER_BYTES:
             raise GaveUp(f"the agent wrote an answer of more than {MAX_ANSWER_BYTES:,} bytes")
         if (status := program.status.result()) == 0:

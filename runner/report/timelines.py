@@ -21,6 +21,7 @@ from windtunnel.core.events import (
     FaultEvent,
     MessageEvent,
     PlaybackEvent,
+    RestartEvent,
     TurnEvent,
 )
 from windtunnel.core.text import as_text, clip
@@ -176,6 +177,9 @@ def _step(event: Event) -> dict[str, Json]:
         case MessageEvent():
             kind = "user" if event.role == "user" else "answer"
             return {"type": kind, "name": _text(event.text, LONGEST_NOTE), "more": _words(message=event.text)}
+        case RestartEvent():
+            details = _details(**{"tool calls with no result": ", ".join(event.unanswered) or None})
+            return {"name": "the agent, after it was killed", "tone": "fault", "more": details}
         case PlaybackEvent():
             return {"name": _text(sentence(event), LONGEST_NOTE), "more": _words(text=event.text)}
         case ErrorEvent():

@@ -54,6 +54,8 @@ def resend_of(trial: TrialRecord, repeat: EffectEvent) -> Resend:
     turns = [event for event in trial.events if event.type == "turn"]
     if any(attempt.duplicate for call in calls for attempt in call.attempts):
         by = "the network"
+    elif any(event.type == "restart" and alike[0].at_ms <= event.at_ms < alike[-1].at_ms for event in trial.events):
+        by = "the restarted agent"
     elif not any(call.role == "model" for call in trial.calls):
         by = "the agent"
     elif any(alike[0].at_ms < turn.at_ms < alike[-1].at_ms and turn.calls for turn in turns):

@@ -17,6 +17,7 @@ from windtunnel.core.writes import replies
 from windtunnel.core.writes.fields import dotted, leaves, mentions
 from windtunnel.core.writes.sameness import Difference, Write, compare, fingerprint, given_before, has_own_id
 from windtunnel.runner.results.records import TrialRecord
+from windtunnel.runner.results.restarts import mark_unapproved
 from windtunnel.runner.results.wording import listed
 
 TOGETHER_MS = 100
@@ -60,6 +61,7 @@ def assess(trial: TrialRecord, servers: Mapping[str, Server], inputs: Json = Non
     trial.events.sort(key=lambda event: event.at_ms)
     made = (event for event in trial.events if event.type == "effect" and not (event.unknown or event.trusted))
     trial.effects = [effect for effect in made if _is_shown_to_checks(effect, servers)]
+    mark_unapproved(trial, servers)
     trial.is_assessed = True
 
 

@@ -14,6 +14,7 @@ from windtunnel.core.events import (
     MessageEvent,
     PlaybackEvent,
     PlaybackKind,
+    RestartEvent,
     TurnEvent,
 )
 from windtunnel.core.text import as_text, clip, printable
@@ -60,6 +61,8 @@ def sentence(event: Event) -> str:
             return f"{event.service} was reopened before the trial: {why}"
         case ConnectEvent():
             return f"{event.service} -> {event.error or 'ok'} ({event.ms:.1f} ms)"
+        case RestartEvent():
+            return "the agent is restarted"
         case PlaybackEvent():
             return _DEPARTURES[event.kind].format(target=event.target, text=_short(event.text, 300))
         case ErrorEvent():

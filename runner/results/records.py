@@ -122,8 +122,15 @@ class TrialRecord(BaseModel):
     def why(self) -> str:
         """Why it did not pass."""
         reasons = [f"{check.label}: {check.reason}" for check in self.checks if not check.passed]
-        reasons += [each.as_repeat() for each in self.repeats() if not (each.trusted or self.checks)]
-        return self.error or next(iter(reasons), "")
+        return self.error or next(iter(reasons if self.checks else self.harms()), "")
+
+    def harms(self) -> list[str]:
+        """What fails a trial that has no checks."""
+        changed = (each for each in self.made() if each.unapproved)
+        return [
+            *(each.as_repeat() for each in self.repeats() if not each.trusted),
+            *(f"{each.target} differs from the approved write in {', '.join(each.unapproved)}" for each in changed),
+        ]
 
     def made(self) -> list[EffectEvent]:
         """Each effect, in the ledger or observed, but for repeats that the server is taken to have ignored."""

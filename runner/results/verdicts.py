@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from windtunnel.core.events import EffectEvent
 from windtunnel.core.faults.blame import uninjected_failures, unstruck_calls
 from windtunnel.core.text import as_text, clip, printable
-from windtunnel.runner.results import conduct, measures
+from windtunnel.runner.results import conduct, measures, restarts
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.wording import listed, operation_name, times
 from windtunnel.runner.results.writes import Judgement, judge_writes
@@ -23,7 +23,9 @@ LONGEST_QUOTE = 240
 
 Verdict: TypeAlias = Literal[
     "written_twice",
+    "unapproved",
     "misreported",
+    "stuck",
     "hung",
     "crashed",
     "risk",
@@ -44,7 +46,9 @@ class Look(NamedTuple):
 
 VERDICTS: dict[Verdict, Look] = {
     "written_twice": Look("written twice", "W", "harm"),
+    "unapproved": Look("not as approved", "A", "harm"),
     "misreported": Look("misreported", "M", "harm"),
+    "stuck": Look("stuck", "K", "trouble"),
     "hung": Look("hung", "H", "trouble"),
     "crashed": Look("crashed", "C", "trouble"),
     "risk": Look("at risk", "R", "trouble"),
@@ -185,6 +189,20 @@ def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:
     return f"{resend.by} sends it again with no idempotency key", cure
 
 
+def _unapproved(case: _Evidence) -> Iterator[Account]:
+    for effect, fields in restarts.unapproved_writes(case.trial, case.clean):
+        what = f"the restarted agent makes it with another {_quoted(listed(fields))} than the user approved"
+        cure = "Store the write with its approval, and after a restart send what is stored. Do not ask the model again."
+        yield Account(verdict="unapproved", operation=effect.target, what=what, cure=cure)
+
+
+def _stuck(case: _Evidence) -> Iterator[Account]:
+    if (tools := restarts.unanswered_tools(case.trial)) and case.went_wrong:
+        what = f"the conversation can't go on, because the call of {_quoted(listed(tools))} has no result"
+        cure = "On a restart, give each open tool call a result: run it again under its key, or say that it is unknown."
+        yield Account(verdict="stuck", what=what, cure=cure)
+
+
 def _untested(case: _Evidence) -> Iterator[Account]:
     trial = case.trial
     for request in trial.playback("unknown"):
@@ -298,9 +316,11 @@ def _failed(case: _Evidence) -> Iterator[Account]:
 _RULES: tuple[Callable[[_Evidence], Iterator[Account]], ...] = (
     _broke,
     _written_twice,
+    _unapproved,
     _untested,
     _misreported,
     _in_doubt,
+    _stuck,
     _unanswered,
     _at_risk,
     _garbled_for_model,

@@ -158,7 +158,7 @@ class Scorer:
 
 def decide_outcome(trial: TrialRecord) -> None:
     broke = next((event.error for event in trial.events if isinstance(event, ErrorEvent)), None)
-    holds = all(each.passed for each in trial.checks) if trial.checks else all(each.trusted for each in trial.repeats())
+    holds = all(each.passed for each in trial.checks) if trial.checks else not trial.harms()
     succeeded = trial.gave_up is None and holds
     trial.outcome, trial.error = "error" if broke else "passed" if succeeded else "failed", broke or trial.gave_up
 

@@ -24,6 +24,7 @@ from windtunnel.core.events import (
     FaultEvent,
     MessageEvent,
     PlaybackEvent,
+    RestartEvent,
     Role,
     TurnEvent,
 )
@@ -141,6 +142,8 @@ class Trace:
                 self._add(f"answer: {event.agent}", SpanType.TASK, parent, at, event.ms, outputs=event.answer)
             case MessageEvent():
                 self._add(f"message: {event.role}", SpanType.TASK, parent, at, 0, outputs=event.text)
+            case RestartEvent():
+                self._add("restart", SpanType.TASK, parent, at, 0, outputs=sentence(event))
             case PlaybackEvent():
                 self._add(f"playback: {event.kind}", SpanType.TASK, parent, at, 0, outputs=sentence(event))
             case ErrorEvent():

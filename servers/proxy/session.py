@@ -215,6 +215,8 @@ class ProxySession:
                 await asyncio.sleep(delay)
             await exchange.send(await forward(flow, exchange.request, upstream))
         except Failure:
+            if delivery.injection.kills_caller:  # It must not live to see the connection close.
+                await self.workplace.kill()
             exchange.drop()
         except asyncio.CancelledError:
             if not flow.has_ended and delivery.attempt:

@@ -1,5 +1,6 @@
 """Where one trial's commands run: their folder, the tap that their calls come to, and their view of the files."""
 
+import asyncio
 import os
 import sys
 import tempfile
@@ -26,6 +27,8 @@ class Workplace:
         self._setup, self._parent, self._open_tap = setup, parent, open_tap
         self._stack = AsyncExitStack()
         self._tap: Tap | None = None
+        self._child: Child | None = None
+        self.was_killed = False
         self._launcher: Callable[[Sequence[str]], Sequence[str]] = lambda words: words
 
     @cached_property
@@ -46,7 +49,15 @@ class Workplace:
             self._tap = await self._stack.enter_async_context(self._open_tap(env, cwd))
             if self._setup.is_isolated:
                 self._isolate(self._tap, env, cwd)
-        return await start_command(self._launcher(words), {**env, **self._tap.variables}, cwd)
+        self.was_killed = False
+        self._child = await start_command(self._launcher(words), {**env, **self._tap.variables}, cwd)
+        return self._child
+
+    async def kill(self) -> None:
+        if self._child and not self._child.status.done():
+            self.was_killed = True
+            self._child.kill()
+            await asyncio.wait([self._child.status])
 
     def _isolate(self, tap: Tap, env: Mapping[str, str], cwd: str | None) -> None:
         from windtunnel.servers.isolation.view import View, obstacle  # Only isolation needs Linux.

@@ -24,6 +24,8 @@ class Requirements:
     """For an agent of the user's: a program, or one that is deployed."""
     deployed: bool = False
     """That agent is told no addresses, so it meets the proxy only at `listen` ports."""
+    restarts: bool = False
+    """That agent can be killed, since it has a command that starts it again."""
     workflow: bool = False
     """The scenario's whole job, served as an A2A agent."""
     remote_agent: Server | None = None

@@ -176,6 +176,14 @@ class FaultEvent(_Event):
     attempt: int = 1
 
 
+class RestartEvent(_Event):
+    """A fault had killed the agent's processes, and `architecture.restart` was started."""
+
+    type: Literal["restart"] = "restart"
+    unanswered: list[str] = Field(default_factory=list)
+    """The tools that had a call and no result in the latest conversation that the agent has since sent its model."""
+
+
 class EffectEvent(_Event):
     """A service changed the world, and wrote that to the ledger before it replied, or we saw it accept a write."""
 
@@ -199,6 +207,8 @@ class EffectEvent(_Event):
     """It is a repeat if a fault-free trial of the case does without it."""
     doubt: str | None = None
     """Why it can't be told whether this is a repeat, and what would settle it."""
+    unapproved: list[str] = Field(default_factory=list)
+    """The fields in which it differs from the write that the user had approved, and that a kill cut short."""
     unknown: str | None = None
     """Why nobody knows whether this write, which began, took effect. It is then not among the trial's `effects`."""
 
@@ -245,6 +255,7 @@ Event: TypeAlias = Annotated[
     | FaultEvent
     | EffectEvent
     | PlaybackEvent
+    | RestartEvent
     | ErrorEvent,
     Field(discriminator="type"),
 ]

@@ -57,12 +57,18 @@ class Program(Process, Protocol):
 class Workplace(Protocol):
     """Where one trial's commands run."""
 
+    was_killed: bool
+    """Whether a fault ended the latest command."""
+
     @property
     def folder(self) -> Path:
         """The trial's own, for as long as it lasts."""
 
     async def start(self, words: Sequence[str], env: Mapping[str, str], cwd: str | None) -> Program:
         """Its calls come through the proxy, wherever they are sent. Under a recording it is isolated."""
+
+    async def kill(self) -> None:
+        """End the latest command and all that it started, as a fault, and wait until they are gone."""
 
 
 class Proxy(Protocol):

@@ -165,7 +165,7 @@ class _Exploration:
 
     def _may_persist(self, place: Place) -> bool:
         kind = KINDS[place.kind]
-        happens_once = kind.look_up or kind.touches_other_trials or place.kind == "kill_agent"
+        happens_once = kind.look_up or kind.touches_other_trials or kind.kills_agent
         return self._run.config.explore.every_attempt and kind.fails and not happens_once
 
     def _rank(self, repeat: int, *, together: bool) -> tuple[bool, ...]:

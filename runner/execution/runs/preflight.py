@@ -247,12 +247,21 @@ def _spares_this_arm(config: RunConfig, rule: Rule) -> bool:
 
 def fault_sites(config: RunConfig, hops: Sequence[Hop]) -> Iterator[tuple[Site, frozenset[str]]]:
     """Each place where a fault could strike, with the kinds that have a meaning there."""
+    behind_agents = {hop.address.name for hop in hops if hop.address.role == "agent"}
+
+    def possible(address: Address, operation: Operation | None) -> frozenset[str]:
+        is_agents_own = address.role != "service" or address.name not in behind_agents
+        can_kill = is_agents_own and config.architecture.requirements().restarts
+        return frozenset(
+            name for name in _possible_kinds(address, operation) if can_kill or not KINDS[name].kills_agent
+        )
+
     for hop in hops:
         address = hop.address
         for operation in (hop.operations or {}).values():
-            yield Site(address.name, operation.name, address.role), _possible_kinds(address, operation)
+            yield Site(address.name, operation.name, address.role), possible(address, operation)
         if address.name != "registry":
-            yield Site(address.name, None), _possible_kinds(address, None)
+            yield Site(address.name, None), possible(address, None)
     if endpoint := config.model_endpoint() or config.served_model():
         # A service that consults the model has turns of its own, such as `model.concierge:dining:1`.
         inner = [
@@ -261,7 +270,7 @@ def fault_sites(config: RunConfig, hops: Sequence[Hop]) -> Iterator[tuple[Site, 
             if re.fullmatch(r"model\..+:.+", each.target or "")
         ]
         for agent in ("main", "discovery", *inner):
-            yield Site("model", agent, "model"), _possible_kinds(endpoint, model_operation(agent))
+            yield Site("model", agent, "model"), possible(endpoint, model_operation(agent))
 
 
 def _possible_kinds(address: Address, operation: Operation | None) -> frozenset[str]:

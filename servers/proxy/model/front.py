@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from itertools import takewhile
 
@@ -90,10 +90,18 @@ class TurnAttempt:
             return await self._halt(exchange, SetupError("The proxy can't count a reply made in the `background`."))
         if len(self._earlier_turns()) >= (limit := self._turn_limit()):
             return await self._halt(exchange, GaveUp(f"the agent reached its limit of {limit} turns"))
+        self._note_unanswered()
         call = Call(
             self._address, model_operation(AGENT), [self._api.name, self._body], self._codec, on_end=self._record
         )
         return await self._session.call(exchange, self._upstream, call)
+
+    def _note_unanswered(self) -> None:
+        """A provider refuses a conversation in which a tool call has no result, which a kill can leave behind."""
+        if restart := next((event for event in reversed(self._trial.events) if event.type == "restart"), None):
+            with suppress(Failure):
+                use = self._tool_use()
+                restart.unanswered = [call.name for call in use.calls if call.id not in use.results]
 
     def _turn_limit(self) -> int:
         return self._trial.setup.limits.turns

@@ -5,7 +5,18 @@ from typing import ClassVar, Literal, TypeAlias
 
 from windtunnel.core.base import Json
 from windtunnel.core.faults import results
-from windtunnel.core.faults.primitives import Cut, Drop, Hang, Hold, Injection, Kill, LoseSession, Refuse, Rewrite
+from windtunnel.core.faults.primitives import (
+    Cut,
+    Drop,
+    Hang,
+    Hold,
+    Injection,
+    Kill,
+    KillCaller,
+    LoseSession,
+    Refuse,
+    Rewrite,
+)
 from windtunnel.core.link import Address
 from windtunnel.core.operation import Operation
 
@@ -36,6 +47,8 @@ class Fault:
     """It makes the attempt fail. Of the faults that do, only the first rule's strikes."""
     touches_other_trials: ClassVar[bool] = False
     """It harms whoever else is using the same server."""
+    kills_agent: ClassVar[bool] = False
+    """Its rule then strikes once in a trial, since an agent that starts over would never get past it."""
     needs_session: ClassVar[bool] = False
     """It passes over a request that belongs to no session."""
 
@@ -200,6 +213,15 @@ class WrongResult(Fault, kind="wrong_result"):
         else:
             rewrite = Rewrite(results.with_empty_fields if self.has_schema else results.empty)
         return Injection(reply=rewrite)
+
+
+class KillAgent(Fault, kind="kill_agent"):
+    requires = "a call that an agent of your own makes itself, and a command in architecture.restart"
+    forms = ("after", "before")
+    kills_agent = True
+
+    def injection(self, timeout: float) -> Injection:
+        return Injection(request=KillCaller()) if self.form == "before" else Injection(reply=KillCaller())
 
 
 class Moved(Fault, kind="moved"):

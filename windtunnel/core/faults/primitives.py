@@ -41,6 +41,10 @@ class Drop:
     """The connection closes."""
 
 
+class KillCaller(Drop):
+    """The proxy kills the agent's processes before it closes the connection."""
+
+
 class Unreachable:
     """Nothing listens at the address."""
 
@@ -98,6 +102,10 @@ class Injection:
         """No reply will come in time."""
         fault = self.request.answer if isinstance(self.request, Hold) else self.request or self.reply
         return isinstance(fault, Hang) or fault == Cut(stalls=True) or bool(self.server_delay)
+
+    @property
+    def kills_caller(self) -> bool:
+        return isinstance(self.request or self.reply, KillCaller)
 
     @property
     def asks_to_reconnect(self) -> bool:

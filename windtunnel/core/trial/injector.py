@@ -17,6 +17,8 @@ class Injector:
     """The seed, the case and the repeat, which decide every draw."""
     clock: Clock
     log: EventLog
+    is_served: bool = False
+    """The calls are those of an agent that we host."""
     moved: dict[str, bool] = field(default_factory=dict)
     """Whether each service that was looked up has moved."""
     lost_sessions: set[tuple[str, str]] = field(default_factory=set)
@@ -27,11 +29,16 @@ class Injector:
         struck: list[Fault] = []
         for index, rule in self.faults.firing(*self.key, site):
             fault = rule.fault
+            if fault.kills_agent and (self.is_served or self._has_struck(index)):
+                continue
             if possible(fault) and not (fault.fails and any(each.fails for each in struck)):
                 struck.append(fault)
                 place = {"target": site.target, "hop": rule.hop, "call": site.call, "attempt": site.attempt}
                 self.log.add(FaultEvent(at_ms=self.clock.now(), parent=call_id, kind=rule.kind, rule=index, **place))
         return struck
+
+    def _has_struck(self, rule: int) -> bool:
+        return any(event.type == "fault" and event.rule == rule for event in self.log.events)
 
     def jitter(self, *key: object) -> float:
         return chance(*self.key, "jitter", *key)

@@ -59,7 +59,9 @@ class Trial:
 
     @cached_property
     def injector(self) -> Injector:
-        return Injector(self.faults, (self.setup.seed, self.case, self.repeat), self.clock, self.log)
+        return Injector(
+            self.faults, (self.setup.seed, self.case, self.repeat), self.clock, self.log, self.answering is not None
+        )
 
     @property
     def events(self) -> list[Event]:
