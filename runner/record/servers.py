@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
-from windtunnel.components.models.addresses import unread_model_api
+from windtunnel.components.protocols.http.model_addresses import model_api_at
 from windtunnel.components.protocols.http.operations import operation_named
 from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.setup import is_service_name
@@ -52,5 +52,5 @@ def writes_of(server: RecordedServer) -> list[str] | None:
 def _writes(step: Step) -> bool:
     """A model's other endpoints take a POST, and change nothing."""
     fields = step.entry.request if isinstance(step.entry.request, dict) else {}
-    asks_a_model = unread_model_api(step.entry.url) or fields.keys() >= {"model", "messages"}
+    asks_a_model = model_api_at(step.entry.url) or fields.keys() >= {"model", "messages"}
     return step.writes and not asks_a_model

@@ -1,6 +1,7 @@
 import pytest
 
-from windtunnel.components.models.addresses import unread_model_api
+from windtunnel.components.protocols.http.model_addresses import model_api_at
+from windtunnel.components.protocols.http.operations import operation_named
 
 GOOGLE = "https://generativelanguage.googleapis.com/v1beta"
 
@@ -15,8 +16,6 @@ GOOGLE = "https://generativelanguage.googleapis.com/v1beta"
         ("https://api.cohere.com:443/v2/chat", "Cohere"),
         ("http://localhost:11434/api/chat", "Ollama"),
         ("https://api.openai.com/v1/embeddings", "an OpenAI-style API"),
-        (f"{GOOGLE}/models/m:streamGenerateContent?alt=sse", None),
-        ("https://api.openai.com/v1/chat/completions", None),
         ("https://api.openai.com/v1/files", None),
         ("https://shop.test/api/chat", None),
         ("https://shop.test/v2/chat", None),
@@ -24,5 +23,13 @@ GOOGLE = "https://generativelanguage.googleapis.com/v1beta"
         ("https://school.test/v1/completions", None),
     ],
 )
-def test_a_model_api_that_is_not_read_is_known_by_its_address_and_a_service_is_not_taken_for_one(url, name):
-    assert unread_model_api(url) == name
+def test_a_model_api_is_known_by_its_address_and_a_service_is_not_taken_for_one(url, name):
+    assert model_api_at(url) == name
+
+
+@pytest.mark.parametrize(
+    ("path", "writes"),
+    [("/model/amazon.nova:0/converse", False), ("/v1/models/m:embedContent", False), ("/v1/messages", True)],
+)
+def test_a_post_to_a_model_that_is_configured_as_a_server_is_no_write(path, writes):
+    assert operation_named("server", f"POST {path}").writes == writes

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
+from windtunnel.components.protocols.http.model_addresses import model_api_at
 from windtunnel.core.base import Json
 from windtunnel.core.operation import Operation
 from windtunnel.core.text import clip, printable
@@ -29,7 +30,7 @@ def operation_named(service: str, name: str, arguments: Json = None, ids: Collec
     calls = [call for message in _messages(arguments) if (call := _graphql(message) or _json_rpc(message))]
     template = " ".join([method, _with_ids_replaced(path, ids), *dict.fromkeys(called for called, _ in calls)])
     asks_for_token = isinstance(arguments, dict) and "grant_type" in arguments
-    only_asks = method == "POST" and (asks_for_token or path.endswith(("/search", "/_search")))
+    only_asks = method == "POST" and (asks_for_token or path.endswith(("/search", "/_search")) or model_api_at(path))
     return Operation(
         service,
         template,

@@ -1,15 +1,13 @@
-"""The model APIs that we know by their address and do not read. A request to one is a POST, but never a write."""
+"""The model APIs that we know by their address alone. A request to one is a POST, but never a write."""
 
 import re
 from urllib.parse import unquote, urlsplit
-
-from windtunnel.components.models.apis import route
 
 _METHODS = (
     "generateContent|streamGenerateContent|countTokens|computeTokens|embedContent|batchEmbedContents"
     "|predict|rawPredict|streamRawPredict"
 )
-_UNREAD = {
+_ADDRESSES = {
     "Amazon Bedrock": (r"/model/.*[.:].*/(converse|converse-stream|invoke|invoke-with-response-stream|count-tokens)$"),
     "Amazon SageMaker": r"^runtime(-fips)?\.sagemaker\.[^/]+/endpoints/[^/]+/invocations(-response-stream)?$",
     "Google's models": rf"/(models|tunedModels|endpoints)/[^/]+:({_METHODS})$",
@@ -28,10 +26,8 @@ _UNREAD = {
 """Patterns over the host and the path. A path that any service might have counts only with its host."""
 
 
-def unread_model_api(url: str) -> str | None:
-    """The name of the model API at this URL. None if it is one that we read, or no model API that we know."""
+def model_api_at(url: str) -> str | None:
+    """The name of the model API at this URL or path, if it is one of these."""
     parts = urlsplit(url)
-    if route(f"{parts.path}?{parts.query}"):
-        return None
     address = parts.netloc.lower().removesuffix(":443") + unquote(parts.path)
-    return next((name for name, pattern in _UNREAD.items() if re.search(pattern, address)), None)
+    return next((name for name, pattern in _ADDRESSES.items() if re.search(pattern, address)), None)
