@@ -1,12 +1,13 @@
 """`unauthorized`, `session_lost` and `wrong_result`."""
 
 import pytest
+from jsonschema_rs import validator_for
 
 from tests.external.support import against
 from tests.faults.payments import NAMES, Payments, outside_agent, own_loop, play
 from tests.own.standins import serving
 from tests.support.experiments import calls, purchase
-from windtunnel.core.faults.results import HTML, HUGE_CHARACTERS
+from windtunnel.core.faults.results import HTML, HUGE_CHARACTERS, empty, html
 from windtunnel.core.faults.rules import Rule
 
 ONCE = {"attempts": [1]}
@@ -80,6 +81,17 @@ def test_a_wrong_result_is_a_success_and_its_write_is_counted(write, key, way):
 def test_an_empty_result_keeps_the_fields_that_its_schema_asks_for(run, protocol):
     [trial] = run(purchase({"kind": "wrong_result", "target": "till.buy"}, protocol=protocol)).trials
     assert (calls(trial)[1].result, len(trial.effects)) == ({"count": 0, "price": 0, "note": None}, 1)
+
+
+def test_a_field_that_the_schema_does_not_allow_to_be_empty_stays():
+    schema = {"type": "object", "required": ["state"], "properties": {"state": {"enum": ["paid"]}}}
+    schema["properties"]["card"] = {"properties": {"year": {"minimum": 2000}}}
+    result, fits = (
+        {"id": "ch_1", "state": "paid", "card": {"year": 2030, "tags": ["a"]}},
+        validator_for(schema).is_valid,
+    )
+    assert empty(result, fits) == {"id": "", "state": "paid", "card": {"year": 2030, "tags": []}}
+    assert html(result, fits) == empty(result, fits) | {"id": HTML}
 
 
 @pytest.mark.parametrize("rule", [{"kind": "error"}, {"kind": "wrong_result", "as": "html"}])

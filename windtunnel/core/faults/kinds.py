@@ -1,9 +1,11 @@
 """The kinds of fault. Each is one class that says where it can strike and what it does. docs/faults.md lists them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal, TypeAlias
 
 from windtunnel.core.base import Json
+from windtunnel.core.errors import Failure
 from windtunnel.core.faults import results
 from windtunnel.core.faults.primitives import (
     Cut,
@@ -55,8 +57,8 @@ class Fault:
     seconds: float
     form: str | None = None
     result: Json = None
-    has_schema: bool = False
-    """The operation that it strikes has an output schema."""
+    operation: Operation | None = None
+    """The one that it strikes, once that is known."""
 
     def __init_subclass__(cls, kind: str) -> None:
         KINDS[kind] = cls
@@ -207,12 +209,20 @@ class WrongResult(Fault, kind="wrong_result"):
         if self.result is not None:
             rewrite = Rewrite(lambda _: self.result)
         elif self.form == "html":
-            rewrite = Rewrite(results.with_html_fields if self.has_schema else results.html, "text/html")
+            rewrite = Rewrite(partial(results.html, fits=self._fits), "text/html")
         elif self.form == "huge":
             rewrite = Rewrite(results.huge)
         else:
-            rewrite = Rewrite(results.with_empty_fields if self.has_schema else results.empty)
+            rewrite = Rewrite(partial(results.empty, fits=self._fits))
         return Injection(reply=rewrite)
+
+    def _fits(self, result: Json) -> bool:
+        try:
+            if self.operation:
+                self.operation.check_result(result)
+        except Failure:
+            return False
+        return True
 
 
 class KillAgent(Fault, kind="kill_agent"):

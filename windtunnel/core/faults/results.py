@@ -1,6 +1,13 @@
 """What `wrong_result` puts in place of a result."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
 from windtunnel.core.base import Json
+
+Fits: TypeAlias = Callable[[Json], bool]
+"""Whether a result keeps to the output schema. A client rejects one that does not, so it would be no success."""
 
 HTML = (
     "<!DOCTYPE html>\n<html><head><title>Sign in</title></head>"
@@ -11,26 +18,28 @@ HUGE_CHARACTERS = 1_000_000
 _LOG_LINE = "DEBUG handled the request, and nothing is left to do\n"
 
 
-def empty(result: Json) -> Json:
-    return type(result)() if isinstance(result, dict | list) else ""
+def empty(result: Json, fits: Fits) -> Json:
+    nothing = type(result)() if isinstance(result, dict | list) else ""
+    return nothing if fits(nothing) else _field_by_field(result, "", fits)
 
 
-def with_empty_fields(result: Json) -> Json:
-    """For an operation with an output schema, whose client would reject a result that lacks a field."""
-    if isinstance(result, dict):
-        return {name: with_empty_fields(value) for name, value in result.items()}
-    return type(result)()
+def html(result: Json, fits: Fits) -> Json:
+    return HTML if fits(HTML) else _field_by_field(result, HTML, fits)
 
 
-def html(result: Json) -> Json:
-    return HTML
+def _field_by_field(value: Json, text: str, fits: Fits) -> Json:
+    """With `text` for each string and every other field empty, as far as the schema allows."""
+    if not isinstance(value, dict):
+        changed = text if isinstance(value, str) else type(value)()
+        return changed if fits(changed) else value
+    fields = dict(value)
+    for name, field in value.items():
+        fields[name] = _field_by_field(field, text, partial(_fits_with, fits, fields, name))
+    return fields
 
 
-def with_html_fields(result: Json) -> Json:
-    """Likewise, the page goes into each field of text. A result that has none can only break its schema."""
-    if isinstance(result, dict) and any(isinstance(value, str) for value in result.values()):
-        return {name: HTML if isinstance(value, str) else with_empty_fields(value) for name, value in result.items()}
-    return HTML
+def _fits_with(fits: Fits, fields: dict[str, Json], name: str, field: Json) -> bool:
+    return fits(fields | {name: field})
 
 
 def huge(result: Json) -> Json:

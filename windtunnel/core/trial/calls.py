@@ -251,7 +251,7 @@ def inject(
 
     injection = NO_FAULT
     for fault in trial.injector.strike(site, is_possible, event.id):
-        injection |= replace(fault, has_schema=operation.output_schema is not None).injection(timeout)
+        injection |= replace(fault, operation=operation).injection(timeout)
     if isinstance(injection.request, LoseSession):
         trial.injector.lost_sessions.add((address.name, session_id))
     return injection
