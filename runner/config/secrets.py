@@ -21,7 +21,7 @@ INPUT_PREFIX = "WINDTUNNEL_INPUT_"
 
 _INSIDE = re.compile(
     r"://[^/@\s:]*:(?P<password>[^/@\s]+)@|"
-    r"(?<![\w-])(?P<name>[\w-]+)=(?=(?P<value>[^&\s]+))|\bbearer (?P<token>[^\s\"]+)",
+    r"(?<![\w-])(?P<name>[\w-]+)=(?=(?P<value>(?:(?!;\w[\w ]*=)[^&\s])+))|\bbearer (?P<token>[^\s\"]+)",
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"\$\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}")
@@ -90,7 +90,7 @@ def redacted(value: Json, path: KeyPath = ()) -> Json:
         if text != str(value):  # Its references stay, so each literal secret beside them gets a variable.
             for number, secret in enumerate(dict(found), 1):
                 variable = variables.setdefault(secret, f"{name}_SECRET{number if number > 1 else ''}")
-                literal = re.compile(rf"({_REFERENCE.pattern})|(?<=[:= ]){re.escape(secret)}(?![^@&\s\"])")
+                literal = re.compile(rf"({_REFERENCE.pattern})|(?<=[:= ]){re.escape(secret)}(?![^@&;\s\"])")
                 value = literal.sub(lambda each, variable=variable: each[1] or _reference(variable), value)  # type: ignore[misc]
             return value
         for secret, _ in found:

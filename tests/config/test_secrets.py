@@ -1,6 +1,7 @@
 import json
 from urllib.parse import quote
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,6 +9,7 @@ from tests.own.support import files_holding
 from windtunnel.core.blanking import MASK, Secrets
 from windtunnel.core.secrets.matching import MIN_PIECE
 from windtunnel.core.text import clip
+from windtunnel.runner.config.secrets import redacted
 
 KEYS = st.text('ABCDEFGH0123456789-/"\\é', min_size=8, max_size=60).filter(lambda key: not key.isdigit())
 PROSE = st.text("xyz [].,\n", max_size=30)
@@ -80,3 +82,19 @@ def test_checks_see_secrets_whole_and_nothing_stored_holds_one(run, windtunnel, 
     assert files_holding(key[:12], "logs") == files_holding(str(pin), "logs") == []
     edit = "scenario.checks.1.assert='answer.pin > 0'"
     assert "had a secret blanked" in windtunnel("rescore", done.folder.path, edit, expect=2).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://app:Pw-2222@${oc.env:HOST}/shop",
+        "postgres://${oc.env:USER}:Pw-2222@db/shop",
+        "https://${oc.env:HOST,${oc.env:OTHER}}/x?api_key=Pw-2222&user=${oc.env:USER}",
+        "host=${oc.env:HOST} password=Pw-2222",
+        "${oc.env:SCHEME}://app:Pw-2222@db/?token=${oc.env:TOKEN}",
+        "Server=${oc.env:HOST};Password=Pw-2222;User=${oc.env:USER}",
+        "${oc.env:HEADER}: Bearer Pw-2222",
+    ],
+)
+def test_a_literal_secret_beside_a_variable_is_saved_as_a_variable(text):
+    assert redacted({"url": text}) == {"url": text.replace("Pw-2222", "${oc.env:WINDTUNNEL_URL_SECRET}")}

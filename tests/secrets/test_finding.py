@@ -54,6 +54,12 @@ def test_what_only_sounds_like_a_secret_is_left_alone(text):
     assert list(secret_fields(text)) == []
 
 
+def test_a_private_key_is_blanked_line_by_line():
+    lines = ["-----BEGIN RSA PRIVATE KEY-----", RANDOM * 3, RANDOM[::-1] + "==", "-----END RSA PRIVATE KEY-----"]
+    blanked = Secrets(learns=True)(json.dumps("\n".join(lines)))
+    assert json.loads(blanked).splitlines() == [lines[0], MASK, "[secret 2]", lines[3]]
+
+
 def test_different_secrets_in_one_field_stay_different_and_equal_ones_equal():
     secrets = Secrets(["first-1", "second-2", "token-3"])
     writes = [{"token": "token-3"}, {"new": "first-1"}, {"new": "second-2"}, {"new": "first-1"}]

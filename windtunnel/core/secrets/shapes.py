@@ -37,7 +37,7 @@ _RANDOM_PART = re.compile(r"(?<![^\W_])(?!t?[\da-f]{,31}+(?![^\W_]))(?=[a-z]*+[A
 _HEX = re.compile(r"[\da-f-]+")
 _REST_OF_KEY = re.compile(r"[\w-]*(?:\.[\w-]{16,})*", re.ASCII)
 _NAME_BEFORE = re.compile(r"""([\w-]+)(?:\\*["']: ?\\*["']|=)$""")
-_PRIVATE_KEY = re.compile(rf"PRIVATE KEY(?: BLOCK)?-----((?s:.){{40,{MAX_VALUE}}}?)-----END")
+_PRIVATE_KEY = re.compile(rf"PRIVATE KEY(?: BLOCK)?-----((?:[^-]|-(?!-)){{40,{MAX_VALUE}}}+)-----END")
 """The library's rule finds only the first line."""
 
 
