@@ -24,7 +24,7 @@ from windtunnel.servers.proxy.playback.kinds import call_in, question_in
 
 KIND_BY_KEY: dict[str, Kind] = {"url": "mcp", "agent": "a2a", "http": "http"}
 """By the key that gives a server in a config."""
-_TIMELESS = re.compile(r"initialize|server/discover|.*/list|prompts/get|GET .*/\.well-known/.*")
+_TIMELESS = re.compile(r"initialize|server/discover|.*/list|prompts/get|subscriptions/listen|GET .*/\.well-known/.*")
 
 
 @dataclass(frozen=True, eq=False)

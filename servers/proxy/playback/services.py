@@ -1,7 +1,8 @@
 """One recorded service in one trial: which line of the recording answers a request, if any does."""
 
+import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from secrets import token_hex
 
 from windtunnel.components.protocols.mcp import jsonrpc
@@ -65,7 +66,7 @@ class PlayedService:
         if SESSION_HEADER in response.headers:
             del response.headers[SESSION_HEADER]
             response.headers.update({SESSION_HEADER: token_hex(16)} if step.asked.operation == "initialize" else {})
-        return response
+        return response.with_body(_kept_open(response)) if step.asked.operation == "subscriptions/listen" else response
 
     def _same_as(self, question: Asked, asked: Step) -> list[Step]:
         """Those that are the very same, or else those that differ only in what a client makes anew."""
@@ -116,6 +117,12 @@ class PlayedService:
             was_written = step.number < read.number and step.entry.succeeded
             if step.writes and was_written != (step.number in self.written):
                 yield step
+
+
+async def _kept_open(response: Response) -> AsyncGenerator[bytes]:
+    async for chunk in response.chunks():
+        yield chunk
+    await asyncio.Event().wait()
 
 
 def mcp_routine(request: Request) -> Response | None:
