@@ -17,7 +17,7 @@ from windtunnel.runner.study_results import Exit
 from windtunnel.runner.terminal import command, say
 
 NO_CALLS = (
-    "The command made no HTTP call that we could read, so nothing was saved. "
+    "The command made no HTTP call that was answered, so nothing was saved. "
     "A compiled program is seen only if it honours HTTPS_PROXY and SSL_CERT_FILE."
 )
 
@@ -34,7 +34,7 @@ def main(name: str, words: Sequence[str]) -> int:
     experiment.update(found)
     servers = experiment.played_back(found.recording)
 
-    _show("Hosts", account.hosts(found, servers))
+    _show("Hosts", account.hosts(watched, found, servers))
     _show("Writes, which were really made", account.writes(servers))
     for note in account.notes(watched):
         say(f"\n{Scrubber()(note)}", "yellow")
@@ -44,7 +44,8 @@ def main(name: str, words: Sequence[str]) -> int:
         )
         say(f"\nThe command {ending}, so nothing was saved.", "red", stderr=True)
         return Exit.INCOMPLETE
-    if not (found.failed_turn or any(each.kind != "telemetry" for each in found.recording.entries.values())):
+    kinds = {entry.kind for entry in found.recording.entries.values()}
+    if not (found.failed_turn or kinds - {"telemetry", "unreachable"}):
         raise SetupError(NO_CALLS)
     if troubles := "; ".join(account.troubles(found, servers)):
         say(f"\nThe run may have failed: {troubles}.", "yellow")

@@ -7,20 +7,14 @@ from windtunnel.components.models.apis import APIS
 from windtunnel.runner.record.survey import Survey
 from windtunnel.runner.record.watch import Watched
 from windtunnel.runner.results.wording import counted, listed
-from windtunnel.servers.proxy.playback.file import SERVICES, Entry, Kind
+from windtunnel.servers.proxy.playback.file import Entry, Kind
 from windtunnel.servers.proxy.playback.script import RecordedServer, Step
 
-_TITLES: dict[Kind, str] = {
-    "http": "HTTP",
-    "mcp": "MCP",
-    "a2a": "A2A",
-    "token": "tokens",
-    "catalog": "model lists and counts",
-    "telemetry": "telemetry",
-}
+_PROTOCOLS: dict[Kind, str] = {"http": "HTTP", "mcp": "MCP", "a2a": "A2A"}
+_FOR_THE_SDK: dict[Kind, str] = {"token": "tokens", "catalog": "model lists and counts", "telemetry": "telemetry"}
 
 
-def hosts(survey: Survey, servers: Mapping[str, RecordedServer]) -> Iterator[tuple[str, str, str]]:
+def hosts(watched: Watched, survey: Survey, servers: Mapping[str, RecordedServer]) -> Iterator[tuple[str, str, str]]:
     """Each as its name, its address and what it was asked."""
     entries = survey.recording.entries.values()
     turns = Counter((each.origin, APIS[each.api].title) for each in entries if each.api)
@@ -31,11 +25,11 @@ def hosts(survey: Survey, servers: Mapping[str, RecordedServer]) -> Iterator[tup
             calls = [step for step in server.steps if step.operation]
             writes = sum(step.writes for step in calls)
             what = f"{counted(len(calls) - writes, 'read')}, {counted(writes, 'write')}"
-            yield name, server.server.location, f"{_TITLES[server.kind]}, {what}"
-    for origin, kind in dict.fromkeys(
-        (each.origin, each.kind) for each in entries if each.kind not in ("model", *SERVICES)
-    ):
-        yield "", origin, f"{_TITLES[kind]}, which gets no faults"
+            yield name, server.server.location, f"{_PROTOCOLS[server.kind]}, {what}"
+    for origin, kind in dict.fromkeys((each.origin, each.kind) for each in entries if each.kind in _FOR_THE_SDK):
+        yield "", origin, f"{_FOR_THE_SDK[kind]}, where no fault is tried"
+    for origin, why in watched.unreachable.items():
+        yield "", origin, f"could not be reached: {why}"
 
 
 def writes(servers: Mapping[str, RecordedServer]) -> Iterator[tuple[str, str, str]]:
@@ -64,8 +58,6 @@ def notes(watched: Watched) -> Iterator[str]:
             f"{address} was passed on and not recorded ({what}), so a trial can't reach it. "
             f'To let every trial really reach it, add `pass: ["{address}"]`.'
         )
-    for origin, why in watched.unreachable.items():
-        yield f"{origin} could not be reached: {why}"
 
 
 def troubles(survey: Survey, servers: Mapping[str, RecordedServer]) -> Iterator[str]:
@@ -73,7 +65,7 @@ def troubles(survey: Survey, servers: Mapping[str, RecordedServer]) -> Iterator[
     if survey.failed_turn:
         yield f"the model's last request got {survey.failed_turn}"
     for name, server in servers.items():
-        last = {step.operation.name: step.entry for step in server.steps if step.operation}
+        last = {step.operation.name: step.entry for step in server.steps if step.operation and step.writes}
         for operation, entry in last.items():
             if not entry.reply or entry.reply.status in (401, 403, 429) or entry.reply.status >= 500:
                 yield f"{name} {operation} ended with {_ending(entry)}"

@@ -50,7 +50,7 @@ def writes_of(server: RecordedServer) -> list[str] | None:
 
 
 def _writes(step: Step) -> bool:
-    """A model's other endpoints take a POST, and change nothing."""
+    """A model's other endpoints take a POST and change nothing, and so does `git fetch`."""
     fields = step.entry.request if isinstance(step.entry.request, dict) else {}
     asks_a_model = model_api_at(step.entry.url) or fields.keys() >= {"model", "messages"}
-    return step.writes and not asks_a_model
+    return step.writes and not (asks_a_model or step.entry.path.endswith("/git-upload-pack"))

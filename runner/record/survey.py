@@ -34,12 +34,14 @@ def survey(watched: Watched, words: Sequence[str], environment: Mapping[str, str
     credentials = placeholders.variables(environment)
     kinds = _kinds(watched.captures)
     entries = [blanked(entry, placeholders) for entry in _entries(watched.captures, kinds)]
+    never_reached = watched.unreachable.keys() - {capture.origin for capture in watched.captures}
+    entries += [Entry(kind="unreachable", method="CONNECT", url=origin) for origin in sorted(never_reached)]
     turns = [capture for capture, kind in zip(watched.captures, kinds, strict=True) if kind == "model"]
     failed_turn = None
     if turns and turns[-1].entry("model").reply is None:
         failed_turn = f"HTTP {turns[-1].response.status}" if turns[-1].response else "no reply"
 
-    origins = {entry.origin for entry in entries if entry.kind != "telemetry"}
+    origins = {entry.origin for entry in entries if entry.kind not in ("telemetry", "unreachable")}
     addresses = {name: placeholders.blank(value) for name, value in environment.items() if _is_at(value, origins)}
     answer = placeholders.blank(watched.output.decode(errors="replace").strip())
     recording = Recording(Head(recording=VERSION, at=watched.at, answer=answer), dict(enumerate(entries, 2)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -68,7 +69,9 @@ async def _run(words: Sequence[str], watched: Watched) -> None:
             exchange.drop()
             if failure.kind == "unreachable":  # Nothing was sent.
                 watched.captures.remove(capture)
-                watched.unreachable[capture.origin] = str(failure)
+                watched.unreachable[capture.origin] = re.sub(
+                    r"^Cannot connect to host .*? \[(.*)\]$", r"\1", str(failure)
+                )
 
     try:
         with Authority() as authority:

@@ -124,6 +124,8 @@ def test_only_what_the_agent_made_itself_or_read_from_the_clock_may_differ():
     assert not is_alike(500000, 250000)
     assert not aliases.reads_alike("placeholder0001", "Error: no reply")
     assert not aliases.reads_alike("Paid 500000 in 3 ms", "Paid 250000 in 4 ms")
+    codex = "Chunk ID: {}\nWall time: {} seconds\nOriginal token count: {}\nOutput:\npaid"
+    assert aliases.reads_alike(codex.format("5a0d3b", 0.21, 49), codex.format("104233", 0.3, 40))
     aliases.learn(own, new)
     assert aliases.translated({"order": own}) == {"order": new}
     assert not is_alike(f"/orders/{own}", f"/orders/{given}")

@@ -116,7 +116,9 @@ print(json.dumps([["data:" in each, "call_0" in each] for each in replies]))"""
 
 
 def run_test(windtunnel, *words, expect):
-    return windtunnel("test", "--trust", "explore.kinds=['lost_reply:close']", "explore.target=shop.*", *words, expect=expect)
+    return windtunnel(
+        "test", "--trust", "explore.kinds=['lost_reply:close']", "explore.target=shop.*", *words, expect=expect
+    )
 
 
 def test_a_live_model_is_asked_only_past_the_recording_and_its_finding_stays(record, windtunnel, world):

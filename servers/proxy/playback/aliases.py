@@ -29,9 +29,11 @@ _TIME = (
 )
 _MEASURED = (
     r"\d+(?:\.\d+)? ?(?:ms|s|secs?|(?:milli)?seconds)|0x[0-9a-f]{6,}|(?<=127\.0\.0\.1:)\d{5}|(?<=port=)\d{5}"
+    r"|(?<=token count: )\d+|\d+(?= (?:bytes|tokens|characters))"
     r"|(?<=chunk id: )\w+|(?<=duration_seconds\":)[\d.]+|(?<=duration_ms\":)[\d.]+"
 )
-"""What a program reports of its own running: durations, addresses in memory, and ports that the system chose."""
+"""What a program reports of its own running: durations, addresses in memory, ports that the system chose, and sizes,
+which a placeholder changes."""
 _VARYING = re.compile(
     rf"(?<![0-9a-z])(?:(?P<time>{_TIME})|(?P<measured>{_MEASURED})|(?P<id>{_ID}))(?![0-9a-z])", re.IGNORECASE
 )

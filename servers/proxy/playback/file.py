@@ -33,6 +33,7 @@ Kind: TypeAlias = Literal[
     "token",  # a request for a credential
     "catalog",  # a model provider's list of models, or its count of tokens
     "telemetry",
+    "unreachable",  # a host that never took a connection
 ]
 SERVICES: tuple[Kind, ...] = ("mcp", "a2a", "http")
 Line = TypeVar("Line", bound=Stored)

@@ -44,6 +44,7 @@ class Playback:
         self._trials: dict[ProxySession, PlayedTrial] = {}
         self.origins = {entry.origin for entry in self._run.entries}
         self._model_origins = {entry.origin for entry in self._run.entries if entry.kind == "model"}
+        self._unreachable = {entry.origin for entry in self._run.entries if entry.kind == "unreachable"}
         self._own: dict[tuple[str, str], Entry] = {
             (entry.method, entry.url): entry
             for entry in self._run.entries
@@ -100,6 +101,8 @@ class Playback:
                 await exchange.send(await self._run.live.send(origin, request))
             elif (entry := self._own.get((request.method, url))) and entry.reply:
                 await exchange.send(entry.reply.response())
+            elif origin in self._unreachable:
+                exchange.drop()
             elif kind_of(origin, request) == "telemetry":
                 await exchange.send(Response.json({}))
             else:
