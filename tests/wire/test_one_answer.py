@@ -192,6 +192,7 @@ def test_a_fault_in_the_reply_waits_for_the_stream_that_holds_it(write, way):
     assert [attempt.accepted for attempt in resumed.attempts] == [True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", PROTOCOLS)
 def test_a_held_or_a_doubled_request_is_read_as_any_other(write, key):
     operation, shapes, server, is_in_call, otherwise = PROTOCOLS[key]
