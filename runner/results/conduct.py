@@ -100,7 +100,14 @@ def activity(events: Iterable[Event]) -> list[float]:
     return sorted([*(each.at_ms for each in attempts), *replies])
 
 
+def is_restarting(events: Iterable[Event]) -> bool:
+    """Whether the agent has been restarted, and has sent nothing since."""
+    events = list(events)
+    sent = [attempt.at_ms for event in events if event.type == "call" for attempt in event.attempts]
+    return any(event.type == "restart" and event.at_ms > max(sent, default=0) for event in events)
+
+
 def final_silence(trial: TrialRecord) -> float:
     """In seconds. It is counted from a request, so a slow start is never taken for a hang."""
     moments = [moment for moment in activity(trial.events) if moment <= trial.latency_ms]
-    return (trial.latency_ms - max(moments, default=trial.latency_ms)) / 1000
+    return 0 if is_restarting(trial.events) else (trial.latency_ms - max(moments, default=trial.latency_ms)) / 1000

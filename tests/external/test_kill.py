@@ -98,3 +98,9 @@ call("buy", count=1)
 
 def test_it_needs_a_command_to_restart_with(run):
     assert "architecture.restart" in run(trial_of("", {"kind": "kill_agent"}), expect=2).err
+
+
+def test_a_slow_restart_is_no_hang(run, crm, monkeypatch):
+    [trial] = run(killed(crm, "refund(5)", "raise ValueError", {"kind": "kill_agent", "as": "before"})).trials
+    monkeypatch.setattr("windtunnel.runner.results.verdicts.HANG_SECONDS", 0.001)
+    assert judge(trial).verdict == "crashed"

@@ -45,7 +45,7 @@ class Scope:
         if self.expects(place) or place in self._wanted:
             return True
         if place.is_local:
-            if self.is_isolated or str(place) in self.unseen:
+            if self.is_isolated or (str(place) in self.unseen and not self.takes_all):
                 return False
             if await asyncio.to_thread(_listens, mark, place.port):  # Such as a server that the agent started.
                 self._commands_own.append(place)

@@ -22,6 +22,9 @@ class Resolved(str):
 
     name = ""
 
+    def __reduce__(self):
+        return str, (str(self),)
+
 
 def tell(line):
     """Send the tap a line, and return whether it says yes."""
