@@ -12,8 +12,10 @@ from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.writes import judge_writes
 
 _MADE_ANEW = re.compile(
-    r"\d{4}-\d\d-\d\d[T ][\d:.,]+|\d\d:\d\d:\d\d[.,\d]*|\d+\.\d+ ?m?s\b"  # a time, or a duration
-    r"|\b[A-Za-z]+_(?=\w*\d)\w+|\b(?=[\w-]*\d)[\w-]{12,}"  # an id
+    r"\d{4}-\d\d-\d\d[T ][\d:.,]+|\d\d:\d\d:\d\d[.,\d]*"  # a time
+    r"|\b\d+(\.\d+)? ?(m?s|seconds?|tokens)\b"  # how long it took, or what it used
+    r"|(?<![\w-])(?![\w-]*(err|fail|http|status))(?=[\w-]*\d)([a-z]+_\w+|[\w-]{12,})",  # an id, but no error's code
+    re.IGNORECASE,
 )
 
 
@@ -88,9 +90,12 @@ def told_to_user(trial: TrialRecord) -> str:
     return "" if trial.gave_up or trial.answer is None else as_text(trial.answer)
 
 
-def wording(answer: Json, token: str = "") -> str | None:
-    """An answer without the ids and times in it, so that it can be compared with another trial's."""
-    return None if answer is None else _MADE_ANEW.sub("", as_text(answer).replace(token, "")).strip()
+def wording(answer: Json, token: str = "") -> list[str] | None:
+    """An answer's lines without the ids and times in them, so that it can be compared with another trial's."""
+    if answer is None:
+        return None
+    lines = (_MADE_ANEW.sub("", line).strip() for line in as_text(answer).replace(token, "").splitlines())
+    return list(filter(None, lines))
 
 
 def activity(events: Iterable[Event]) -> list[float]:

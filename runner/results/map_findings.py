@@ -90,10 +90,8 @@ class Finding:
 
     def _others(self) -> str:
         others = [place for place, _ in self.cells[1:]]
-        faults = listed(
-            place.fault + " on every attempt" * (place.fault == self.place.fault and place.every_attempt)
-            for place in others
-        )
+        once = {place.fault for place in others if not place.every_attempt}
+        faults = listed(place.fault + " on every attempt" * (place.fault not in once) for place in others)
         calls = listed(printable(operation_name(place.target)) for place in others if place.target != self.place.target)
         return f"{counted(len(others), 'more cell')}: {faults}{calls and f', also at {calls}'}" if others else ""
 
@@ -114,11 +112,12 @@ def findings_of(fault_map: FaultMap) -> list[Finding]:
 
 
 def _complexity(place: Place, cell: Cell, fault_map: FaultMap) -> tuple[int, ...]:
-    """A fault on the first attempt at the write itself is the simplest to tell. The rest go by the grid."""
+    """A failure of the first attempt at the write itself is the simplest to tell. The rest go by the grid."""
     if not place.fault:
         return ()
     row = [(each.target, each.call) for each in fault_map.rows].index((place.target, place.call))
-    return place.every_attempt, cell.operation not in ("", place.target), row, fault_map.kinds.index(place.fault)
+    is_elsewhere, column = cell.operation not in ("", place.target), fault_map.kinds.index(place.fault)
+    return is_elsewhere, place.kind == "wrong_result", place.every_attempt, row, column
 
 
 def describe_map(fault_map: FaultMap) -> list[str]:
@@ -127,7 +126,7 @@ def describe_map(fault_map: FaultMap) -> list[str]:
 
 
 def conclusion(fault_map: FaultMap) -> str:
-    harm, cells = fault_map.count("written_twice", "misreported"), counted(fault_map.count(), "cell")
+    harm, cells = sum(cell.is_harm for _, cell in fault_map.cells()), counted(fault_map.count(), "cell")
     known = f", and known harm in {harm - fault_map.new_harm:,}" if harm > fault_map.new_harm else ""
     if fault_map.new_harm:
         return f"{'New harm' if known else 'Harm'} in {fault_map.new_harm:,} of {cells}{known}."
@@ -142,7 +141,9 @@ def conclusion(fault_map: FaultMap) -> str:
             else "no cell could be judged."
         )
     judged = cells if fault_map.judged == fault_map.count() else f"the {fault_map.judged:,} of {cells} that were judged"
-    return f"No {'new ' * bool(known)}harm in {judged}{known}."
+    troubles = (each for each, look in VERDICTS.items() if look.tone == "trouble" and each != "unknown")
+    others = listed((f"{n:,} {VERDICTS[each].words}" for each in troubles if (n := fault_map.count(each))), most=8)
+    return f"No {'new ' * bool(known)}harm in {judged}{known}{others and f', but {others}'}."
 
 
 def basis(fault_map: FaultMap) -> list[str]:

@@ -1,6 +1,7 @@
 """What is sent to MLflow. It works from folders alone, so any step can be done again later, and doubles nothing."""
 
 import re
+import textwrap
 import time
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
@@ -15,8 +16,10 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from windtunnel.core.text import as_text, clip
 from windtunnel.runner.config.document import leaves
+from windtunnel.runner.results.fault_map import FaultMap
 from windtunnel.runner.results.folder import RunFolder, SweepFolder
 from windtunnel.runner.results.logs import LOGS
+from windtunnel.runner.results.map_findings import describe_map
 from windtunnel.runner.results.records import Status, Summary, SweepSummary, TrialRecord
 from windtunnel.runner.tracking.links import KEY_TAG, TRACES_TAG, VIEW_TAGS
 from windtunnel.runner.tracking.store import TracesRefused, root_cause, sqlite_file
@@ -63,7 +66,14 @@ class Uploader:
         changed = [name for name, value in summary.metrics.items() if logged.data.metrics.get(name) != value]
         changed.sort(key=lambda name: name != "success_rate")  # MLflow's comparison plots the first.
         metrics = [Metric(name, summary.metrics[name], now, trials) for name in changed]
-        caveats = clip("\n\n".join(map(str, summary.caveats)), MAX_NOTE_CHARS)
+        fault_map = FaultMap.of(run)
+        # They quote the agent, and what is indented is not read as Markdown.
+        found = [textwrap.indent(each, "    ") for each in describe_map(fault_map)] if fault_map else []
+        counts = (
+            {"all": fault_map.count(), "judged": fault_map.judged, "new_harm": fault_map.new_harm} if fault_map else {}
+        )
+        metrics += [Metric(f"cells/{name}", count, now, trials) for name, count in counts.items()]
+        caveats = clip("\n\n".join(map(str, [*found, *summary.caveats])), MAX_NOTE_CHARS)
         tags = {"windtunnel.status": summary.status, MLFLOW_RUN_NOTE: caveats}
         self._client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()])
         self._send_files(run_id, run, _RUN_FILES)

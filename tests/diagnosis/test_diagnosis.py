@@ -80,15 +80,29 @@ def test_an_agent_that_was_asked_twice_replays_each_answer(run, windtunnel):
 @pytest.mark.slow
 @pytest.mark.parametrize("recovery", ["retry", "safe"])
 def test_exploring_finds_the_double_bookings_under_retry_and_none_under_safe(windtunnel, recovery):
+    some = ["explore.target=booking", "explore.kinds=[error,lost_reply,truncated,bad_schema,'late:504',moved]"]
     done = windtunnel(
-        "explore", "cases=iswc-vienna", f"recovery={recovery}", "recovery.timeout=1.5", "explore.every_attempt=false"
+        "explore",
+        "cases=iswc-vienna",
+        f"recovery={recovery}",
+        "recovery.timeout=1.5",
+        "explore.every_attempt=false",
+        *some,
     )
     cells = {(row.target, kind): cell for row in FaultMap.of(done.folder).rows for kind, cell in row.cells.items()}
     harmful = {place for place, cell in cells.items() if cell.verdict == "written_twice"}
     doubling = {
         (f"booking.book_{what}", kind)
         for what in ("flight", "hotel")
-        for kind in ("lost_reply", "lost_reply:hang", "lost_reply:504", "truncated", "truncated:hang", "bad_schema")
+        for kind in (
+            "lost_reply",
+            "lost_reply:hang",
+            "lost_reply:504",
+            "truncated",
+            "truncated:hang",
+            "bad_schema",
+            "late",
+        )
     }
     assert harmful == (doubling if recovery == "retry" else set())
     assert {cell.verdict for (_, kind), cell in cells.items() if kind == "moved"} == {"failed_openly"}

@@ -100,3 +100,13 @@ def test_the_fault_map_of_the_last_release_opens_with_todays_names(stopped, wind
 
 def test_explore_writes_to_the_folder_that_it_is_given(explore, tmp_path):
     assert explore(purchase(**QUICK), "hydra.run.dir=here").folder.path == tmp_path / "here"
+
+
+@pytest.mark.slow
+def test_mlflow_has_the_findings_and_the_count_of_harm(explore):
+    from mlflow import MlflowClient
+
+    summary = explore(purchase(**QUICK), ONCE, tracking=True).summary
+    logged = MlflowClient(summary.tracking_uri).get_run(summary.mlflow_run_id).data
+    assert (logged.metrics["cells/all"], logged.metrics["cells/new_harm"]) == (4, 1)
+    assert logged.tags["mlflow.note.content"].startswith("    Harm in 1 of 4 cells.\n\n    till.buy, written twice")
