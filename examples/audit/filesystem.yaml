@@ -1,2 +1,3 @@
 # The new text holds the old, so the edit can be made again.
-edit_file: {path: audit, edits: [{oldText: audit, newText: audit again}]}
+write_file: {path: "{{ name }}.txt", content: one}
+edit_file: {path: "{{ name }}.txt", edits: [{oldText: one, newText: one more}]}

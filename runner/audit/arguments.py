@@ -1,126 +1,161 @@
-"""Making up a tool's arguments from its schema, so that what one tool creates is what the next one names."""
+"""Making up a tool's arguments from its schema, and from what the calls before it made."""
 
-import math
-import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from windtunnel.core.base import Json
-from windtunnel.core.operation import Operation
+from windtunnel.core.operation import Operation, referred_to
+from windtunnel.runner.audit.given import Arguments
+from windtunnel.runner.audit.values import Values, is_page_size
+from windtunnel.runner.audit.words import is_id, is_idempotency_key, nouns_of, subjects_of, words_of
 
-NAME = "audit"
 MAX_DEPTH = 8
-MAX_SIZE = 100
-"""Of a list, and of a string in tens of characters, whatever the schema demands."""
-
-_FORMATS = {
-    "date": "2001-01-01",
-    "date-time": "2001-01-01T00:00:00Z",
-    "time": "00:00:00Z",
-    "duration": "PT1S",
-    "uuid": "00000000-0000-4000-8000-000000000001",
-    "email": "audit@example.invalid",
-    "hostname": "example.invalid",
-    "uri": "https://example.invalid/",
-}
-"""No name under `.invalid` resolves, so nothing reaches a stranger."""
-_FORMAT_BY_WORD = {"url": "uri", "uri": "uri", "email": "email", "date": "date"}
-_NAMING = {"name", "id", "key", "path", "file", "filename", "title", "query", "from", "to", "source"}
-_FOLDER = {"dir", "directory", "folder", "repo", "repository"}
-_BROWSING = {"list", "search"}
+MAX_ITEMS = 100
+UNIQUE_ID_LENGTH = 12
+"""A shorter id of ours may also be the id of another kind of thing, which is not ours."""
 _RISKY_FLAGS = {"dry", "force", "recursive", "all", "overwrite"}
 
 
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)]
+class OwnId(NamedTuple):
+    """Of a thing that one of our calls created."""
 
-
-def made_up(tool: Operation) -> dict[str, Json]:
-    try:
-        made = _Maker(tool).value({**tool.input_schema, "type": "object"}, "", 0)
-    except (TypeError, ValueError, AttributeError, OverflowError):  # A keyword of its schema has the wrong type.
-        return {}
-    return made if isinstance(made, dict) else {}
+    value: str | int
+    kind: set[str]
+    """The nouns in its key."""
+    maker: set[str]
+    """The nouns in the name of the tool that made it."""
 
 
 @dataclass(frozen=True)
-class _Maker:
-    tool: Operation
+class Maker:
+    values: Values
+    optional: frozenset[str] = frozenset()
+    """The optional parameters to give."""
+    fixed: Mapping[str, Json] = field(default_factory=dict)
+    """Values for the parameters of these names, at any depth, optional or not."""
+    passed: Mapping[str, Json] = field(default_factory=dict)
+    """What earlier calls were given, for a required parameter of the same name."""
+    ids: Sequence[OwnId] = ()
 
-    def value(self, given: Json, name: str, depth: int) -> Json:
+    def arguments(self) -> Arguments:
+        try:
+            made = self._value({**self.values.tool.input_schema, "type": "object"}, "", 0)
+        except (TypeError, ValueError, AttributeError, OverflowError):  # A keyword of its schema has the wrong type.
+            return {}
+        return made if isinstance(made, dict) else {}
+
+    def _value(self, given: Json, name: str, depth: int) -> Json:
         if depth > MAX_DEPTH:
             return None
-        match schema := self._merged(given):
-            case {"const": value} | {"examples": [value, *_]} | {"example": value}:
+        schema = merged(self.values.tool, given)
+        kind = kind_of(schema)
+        if is_id(name) and kind != "array" and (own := self._own_id(name)) is not None:
+            return int(own) if kind == "integer" and str(own).isdecimal() else str(own)
+        # An example of an id or a name may be a real one, and a default page size hides what comes after it.
+        is_ours_to_choose = is_page_size(name) if self.values.role == "read" else is_id(name)
+        match schema:
+            case {"const": value}:
                 return value
-            case {"default": value} if value is not None:
+            case {"examples": [value, *_]} | {"example": value} if not is_ours_to_choose:
+                return value
+            case {"default": value} if value not in (None, "", False) and not is_ours_to_choose:
                 return value
             case {"enum": [value, *_]}:
                 return value
-        kinds = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else "")
-        match next((kind for kind in kinds if kind != "null"), "null") if isinstance(kinds, list) else kinds:
+        match kind:
             case "object":
                 return self._object(schema, depth)
             case "array":
-                first = [self.value(each, name, depth + 1) for each in schema.get("prefixItems", ())]
-                count = min(max(schema.get("minItems", 0), int(depth < MAX_DEPTH - 2)), MAX_SIZE)
-                return first or [self.value(schema.get("items"), name, depth + 1)] * count
+                return self._array(schema, name, depth)
             case "integer" | "number":
-                return _number(schema)
+                return self.values.number(name, schema)
             case "boolean":
                 return _RISKY_FLAGS.isdisjoint(words_of(name))
             case "null":
                 return None
-        text = self._text(schema, words_of(name))
-        return text.ljust(min(schema.get("minLength", 0), 10 * MAX_SIZE), "x")[: schema.get("maxLength")]
+        return f"{self.values.name}-key" if is_idempotency_key(name) else self.values.text(name, schema)
 
-    def _merged(self, schema: Json, hops: int = 0) -> dict[str, Json]:
-        """With its reference followed, its `allOf` joined, and the first of its alternatives that is not null."""
-        if not isinstance(schema, dict) or hops > MAX_DEPTH:
-            return {}
-        choices = [each for each in schema.get("anyOf") or schema.get("oneOf") or () if each != {"type": "null"}]
-        merged: dict[str, Json] = {}
-        others = [self._referred(schema.get("$ref", "")), *schema.get("allOf", ()), *choices[:1]]
-        for part in (*(self._merged(each, hops + 1) for each in others), schema):
-            properties = merged.get("properties", {}) | (part.get("properties") or {})
-            required = part.get("required") if isinstance(part.get("required"), list) else []
-            merged |= part | {"required": [*merged.get("required", ()), *(required or ())]}
-            merged |= {"properties": properties} if properties else {}
-        return merged
+    def _own_id(self, parameter: str) -> str | int | None:
+        wanted = nouns_of(parameter) or subjects_of(self.values.tool)
 
-    def _referred(self, reference: str) -> Json:
-        found = self.tool.input_schema if reference.startswith("#") else None
-        for key in reference.split("/")[1:]:
-            found = found.get(key) if isinstance(found, dict) else None
-        return found
+        def fit(own: OwnId) -> int:
+            is_unique = len(str(own.value)) >= UNIQUE_ID_LENGTH
+            return 3 if wanted & own.kind else 2 if wanted & own.maker and not own.kind else int(is_unique)
 
-    def _object(self, schema: Json, depth: int) -> dict[str, Json]:
+        best = max(reversed(self.ids), key=fit, default=None)
+        return best.value if best and fit(best) else None
+
+    def _object(self, schema: Json, depth: int) -> Arguments:
         properties = schema.get("properties") or {}
-        needs_content = self.tool.writes and not schema["required"] and depth < 3  # or it would have nothing to write
+        if depth and not properties and self.values.role != "read":
+            return {"text": self.values.content(self.values.turn)}
 
-        def is_wanted(each: Json) -> bool:
-            return needs_content or any(self._merged(each).get(key) is not None for key in ("examples", "default"))
+        def is_wanted(name: str) -> bool:
+            shows_more = self.values.role == "read" and is_page_size(name) and properties[name].get("default")
+            return name in self.optional or name in self.fixed or bool(shows_more)
 
-        names = dict.fromkeys([*schema["required"], *(name for name, each in properties.items() if is_wanted(each))])
-        return {name: self.value(properties.get(name), name, depth + 1) for name in names}
+        names = [*dict.fromkeys([*schema["required"], *filter(is_wanted, properties)])]
+        made = {}
+        for name in names or [*properties][: int(0 < depth < 4)]:  # An empty object would give it nothing to write.
+            known = {**self.passed, **self.fixed} if depth == 0 and name in schema["required"] else self.fixed
+            made[name] = known[name] if name in known else self._value(properties.get(name), name, depth + 1)
+        return made
 
-    def _text(self, schema: Json, words: list[str]) -> str:
-        last = words[-1].removesuffix("s") if words else ""
-        if sample := _FORMATS.get(schema.get("format") or _FORMAT_BY_WORD.get(last, "")):
-            return sample
-        if not _FOLDER.isdisjoint(words):
-            return "."
-        if last == "path" and not (_FOLDER | _BROWSING).isdisjoint(words_of(self.tool.name)):
-            return f"{NAME}-folder" if self.tool.writes else "."
-        return NAME if last in _NAMING else "-".join([NAME, *words])
+    def _array(self, schema: Json, name: str, depth: int) -> list[Json]:
+        if first := [self._value(each, name, depth + 1) for each in schema.get("prefixItems", ())]:
+            return first
+        item = merged(self.values.tool, schema.get("items"))
+        if kind_of(item) == "array" and kind_of(merged(self.values.tool, item.get("items"))) in ("string", ""):
+            return self._table()
+        count = min(max(schema.get("minItems", 0), int(depth < MAX_DEPTH - 2)), MAX_ITEMS)
+        return [self._value(item, name, depth + 1)] * count
+
+    def _table(self) -> list[Json]:
+        """A header and three rows, in no order."""
+        name, turn = self.values.name, self.values.turn
+        rows = [[self.values.content(turn), "3", "4"], ["c", "1", "5"], ["b", "2", "6"]]
+        return [[name, f"{name}b", f"{name}c"], *rows]
 
 
-def _number(schema: Json) -> float:
-    """The allowed number that is nearest to 1."""
-    step = schema.get("multipleOf") or 1
-    low = max(schema.get("minimum", -math.inf), schema.get("exclusiveMinimum", -math.inf))
-    high = min(schema.get("maximum", math.inf), schema.get("exclusiveMaximum", math.inf))
-    nearest = math.ceil(min(max(1, low), high) / step) * step
-    barred = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
-    allowed = (each for each in (nearest, nearest + step, nearest - step) if low <= each <= high and each not in barred)
-    number: float = next(allowed, (low + high) / 2)
-    return number
+def kind_of(schema: Json) -> str:
+    kinds = schema.get("type") or ("object" if "properties" in schema else "array" if "items" in schema else "")
+    return str(next((kind for kind in kinds if kind != "null"), "null") if isinstance(kinds, list) else kinds)
+
+
+def merged(tool: Operation, schema: Json, hops: int = 0) -> dict[str, Json]:
+    """With its reference followed, its `allOf` joined, and the first of its alternatives that is not null."""
+    if not isinstance(schema, dict) or hops > MAX_DEPTH:
+        return {}
+    choices = [each for each in schema.get("anyOf") or schema.get("oneOf") or () if each != {"type": "null"}]
+    whole: dict[str, Json] = {}
+    referred = referred_to(tool.input_schema, schema["$ref"]) if "$ref" in schema else None
+    others = [referred, *(schema.get("allOf") or ()), *choices[:1]]
+    for part in (*(merged(tool, each, hops + 1) for each in others), schema):
+        properties = whole.get("properties", {}) | (part.get("properties") or {})
+        required = part.get("required") if isinstance(part.get("required"), list) else []
+        whole |= part | {"required": [*whole.get("required", ()), *(required or ())]}
+        whole |= {"properties": properties} if properties else {}
+    return whole
+
+
+class Parameter(NamedTuple):
+    name: str
+    schema: dict[str, Json]
+    is_required: bool
+
+
+def parameters_of(tool: Operation) -> list[Parameter]:
+    """Its own, and then those of the objects that it requires."""
+
+    def within(schema: Json, depth: int) -> Iterator[Parameter]:
+        schema = merged(tool, schema.get("items", schema))
+        for name, each in (schema.get("properties") or {}).items():
+            yield (parameter := Parameter(name, merged(tool, each), name in schema["required"]))
+            if parameter.is_required and depth < 2:
+                yield from within(parameter.schema, depth + 1)
+
+    try:
+        return list(within(tool.input_schema, 0))
+    except (TypeError, AttributeError):  # A keyword of its schema has the wrong type.
+        return []

@@ -1,155 +1,232 @@
-"""An audit from start to end: find the servers, ask, examine them, and write the results."""
+"""An audit from start to end: find the servers, ask, examine them, and save each verdict as it is reached."""
 
 import asyncio
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
-from pydantic import BaseModel
-
-from windtunnel.core.base import Json
 from windtunnel.core.errors import SetupError, suggestion
-from windtunnel.core.expressions.placeholders import fill
-from windtunnel.core.network import Directory, Network
+from windtunnel.core.operation import Operation
 from windtunnel.core.processes.supervisor import temporary_folder
 from windtunnel.core.settings.server import Server
-from windtunnel.runner.audit.arguments import made_up
+from windtunnel.runner.audit import report
+from windtunnel.runner.audit.advice import advised
 from windtunnel.runner.audit.examination import Examination
+from windtunnel.runner.audit.findings import Audit, Finding, unknown
+from windtunnel.runner.audit.given import Given, read_given
+from windtunnel.runner.audit.scene import Knowledge
 from windtunnel.runner.audit.target import Target
-from windtunnel.runner.audit.verdicts import Finding
 from windtunnel.runner.config import trust
-from windtunnel.runner.config.build import validate
-from windtunnel.runner.config.document import read
+from windtunnel.runner.config.document import dump
 from windtunnel.runner.config.secrets import Scrubber, masked
 from windtunnel.runner.config.server_file import SUFFIXES, read_servers
+from windtunnel.runner.results.folder import new_folder
+from windtunnel.runner.results.wording import listed
+from windtunnel.servers.isolation.view import obstacle
 
-NOT_NAMED = "It was not called. Name it with --tool to have it called twice."
-
-
-class Audit(BaseModel):
-    """`audit.json`."""
-
-    target: str
-    tools: dict[str, Finding]
-    """By name, or by `server.tool` if there are several servers."""
-
-    @property
-    def false_hints(self) -> list[str]:
-        return [name for name, finding in self.tools.items() if finding.false_hint]
+if TYPE_CHECKING:
+    from windtunnel.components.planners.llm import LLM
 
 
-def audit(words: Sequence[str], globs: Sequence[str], arguments: Path | None, *, trusted: bool) -> Audit:
-    given = _read_arguments(arguments) if arguments else {}
-    servers, is_command = _servers(words, trusted=trusted)
-    scrub, network = Scrubber(servers=servers.values()), Network(Directory())
-    with ExitStack() as stack:
-        scratch = stack.enter_context(temporary_folder()).resolve()
-        # The loop is left in order to ask, so that Ctrl-C at the question works.
-        runner = stack.enter_context(asyncio.Runner())
-        stack.callback(lambda: runner.run(network.close()))
+@dataclass(frozen=True)
+class Request:
+    words: Sequence[str]
+    """A URL, a server file or a command."""
+    globs: Sequence[str] = ()
+    arguments: Path | None = None
+    model: "LLM | None" = None
+    start_seconds: float | None = None
+    trusted: bool = False
+
+
+class Listener(Protocol):
+    def began(self, folder: Path, names: Sequence[str]) -> None: ...
+    def notice(self, sentence: str) -> None: ...
+    def found(self, name: str, finding: Finding) -> None: ...
+
+
+def audit(request: Request, listener: Listener) -> Audit:
+    given = read_given(request.arguments) if request.arguments else Given()
+    servers, is_command = _servers(request.words, trusted=request.trusted)
+    scrub = Scrubber(servers=servers.values())
+    # The loop is left in order to ask, so that Ctrl-C at the question works.
+    with temporary_folder() as scratch, asyncio.Runner() as runner:
         targets = []
         for index, (name, server) in enumerate(servers.items()):
-            (folder := scratch / str(index)).mkdir()
-            targets.append(Target(name, server, folder, scrub, network))
-            runner.run(targets[-1].connect())
-        plan = _Plan(targets, globs or ["*"] * is_command, given)
-        plan.check(globs)
-        if not trusted:
-            trust.ask("The audit calls these tools, with made-up arguments unless you give some:", [*plan.lines()])
-        tools = runner.run(plan.carry_out())
-    return scrub.blank(Audit(target=shlex.join(masked(words)), tools=tools))
+            (workdir := scratch.resolve() / str(index)).mkdir()
+            targets.append(Target(name, server, workdir, scrub, request.start_seconds))
+            runner.run(targets[-1].describe())
+        plan = _Plan(targets, request.globs, given, calls_all=is_command and not request.globs)
+        folder = None
+        if request.model:
+            proposed = runner.run(plan.propose(request.model))
+            report.write(
+                file := (folder := new_folder("audits")) / "arguments.yaml", dump(scrub.blank(proposed.as_data()))
+            )
+            listener.notice(f"The arguments that {request.model.name} proposed are in {file}.")
+        result = Audit(target=shlex.join(masked(request.words)), notices=[*plan.notices()])
+        if not request.trusted:
+            heading = "The audit calls these tools, with made-up arguments unless you give some:"
+            trust.ask(heading, [*plan.lines(), *result.notices])
+        progress = _Progress(scrub.blank(result), folder or new_folder("audits"), scrub, listener)
+        listener.began(progress.folder, plan.labels())
+        for sentence in progress.audit.notices if request.trusted else ():
+            listener.notice(sentence)
+        runner.run(plan.carry_out(progress))
+    progress.audit.finished = True
+    progress.save()
+    return progress.audit
 
 
 def _servers(words: Sequence[str], *, trusted: bool) -> tuple[dict[str, Server], bool]:
-    """And whether they are a command, which starts with no data of its own."""
+    """And whether they are a command that the user typed."""
     match words:
         case [url] if re.match(r"https?://", url):
-            return {"server": validate(Server, {"url": url})}, False
+            return {"server": Server(url=url)}, False
         case [file] if file.lower().endswith(SUFFIXES):
-            listed = read_servers(Path(file).resolve(), None, trusted=trusted)
-            return {name: Server(**entry) for name, entry in listed.items()}, False
-    if not words[0] or re.match(r"\w+://", words[0]):
-        raise SetupError("Give one http(s) URL, one server file, or `--` and a command.")
-    return {"server": Server(command=words[0], args=list(words[1:]))}, True
+            entries = read_servers(Path(file).resolve(), None, trusted=trusted)
+            return {name: Server(**entry) for name, entry in entries.items()}, False
+        case [command, *args] if command and not re.match(r"\w+://", command):
+            return {"server": Server(command=command, args=args)}, True
+    raise SetupError("Give one http(s) URL, one server file, or `--` and a command.")
 
 
-def _read_arguments(path: Path) -> dict[str, Json]:
-    document = read(path)
-    for tool, arguments in document.data.items():
-        if not isinstance(arguments, dict):
-            raise SetupError(f"{document.where([tool])}: {tool} must be a mapping of its arguments.")
-    return document.data
+@dataclass
+class _Progress:
+    audit: Audit
+    folder: Path
+    scrub: Scrubber
+    listener: Listener
+
+    def found(self, label: str, finding: Finding) -> None:
+        self.audit.tools[label] = self.scrub.blank(finding)
+        self.save()
+        self.listener.found(label, self.audit.tools[label])
+
+    def notice(self, sentence: str) -> None:
+        self.audit.notices.append(sentence)
+        self.listener.notice(sentence)
+
+    def save(self) -> None:
+        report.save(self.audit, self.folder)
 
 
 class _Plan:
     """Which tools are called, and with what."""
 
-    def __init__(self, targets: Sequence[Target], globs: Sequence[str], given: dict[str, Json]) -> None:
+    def __init__(self, targets: Sequence[Target], globs: Sequence[str], given: Given, *, calls_all: bool) -> None:
         self._targets = targets
         self._globs = globs
-        self._given = given
+        self._calls_all = calls_all
+        self._known = [Knowledge(target, given.of_server(_spellings(target))) for target in targets]
+        self._check(given)
 
     def _label(self, target: Target, tool: str) -> str:
         return f"{target.name}.{tool}" if len(self._targets) > 1 else tool
 
-    def _writers(self, target: Target) -> list[str]:
-        writers = (name for name, tool in target.tools.items() if tool.writes)
-        return [name for name in writers if any(_matches(target, name, glob) for glob in self._globs)]
+    def labels(self) -> list[str]:
+        return [self._label(target, name) for target in self._targets for name in target.tools]
 
-    def check(self, globs: Sequence[str]) -> None:
-        tools = [(target, name) for target in self._targets for name in target.tools]
-        if not tools:
+    def _named(self, target: Target) -> list[str]:
+        return [name for name in target.tools if any(_matches(target, name, glob) for glob in self._globs)]
+
+    def _allowed(self, target: Target) -> list[str]:
+        return [
+            name for name in (target.tools if self._calls_all else self._named(target)) if target.tools[name].writes
+        ]
+
+    def _check(self, given: Given) -> None:
+        if not (labels := self.labels()):
             raise SetupError("The server has no tools to audit.")
-        names = [self._label(*each) for each in tools]
-        for glob in globs:
-            if not any(_matches(*each, glob) for each in tools):
-                raise SetupError(f"--tool {glob} matches no tool. {suggestion(glob, names)}")
-        for key in self._given:
-            if not any(key in _spellings(*each) for each in tools):
-                raise SetupError(f"--arguments: there is no tool '{key}'. {suggestion(key, names)}")
+        for glob in self._globs:
+            if not any(_matches(target, name, glob) for target in self._targets for name in target.tools):
+                raise SetupError(f"--tool {glob} matches no tool. {suggestion(glob, labels)}")
+        for name in given.names():
+            if not any(name in _spellings(target) for target in self._targets):
+                raise SetupError(f"--arguments: there is no tool '{name}'. {suggestion(name, labels)}")
+        for known in self._known:
+            for name, _ in known.given.setup if known.target.outside else ():
+                if known.target.tools[name].writes and name not in self._allowed(known.target):
+                    raise SetupError(
+                        f"--arguments: the set-up calls {name}, which may write real data. Add --tool {name}."
+                    )
+
+    async def propose(self, model: "LLM") -> Given:
+        """Returns the whole arguments file, in which the user's own entries win."""
+        from windtunnel.runner.audit.proposal import propose  # It imports the models' SDKs.
+
+        whole = Given()
+        for known in self._known:
+            target, given = known.target, known.given
+            asked = (target.tools[name] for name in self._allowed(target) if name not in given.tools)
+            proposed = await propose(model, asked, target.instructions)
+            given.tools, given.proposed = given.tools | proposed, set(proposed)
+            labelled = given.of_server({name: self._label(target, name) for name in target.tools})
+            whole = Given(
+                whole.tools | labelled.tools, given.every, whole.reads + labelled.reads, whole.setup + labelled.setup
+            )
+        return whole
 
     def lines(self) -> Iterator[str]:
-        for target in self._targets:
+        for known in self._known:
+            target, reads = known.target, {call.tool for call in known.given.reads}
+            writers = {*self._allowed(target), *(call.tool for call in known.given.setup)}
             for name, tool in target.tools.items():
-                if not tool.writes:
-                    yield f"{self._label(target, name)}  (marked read-only: called many times)"
-            yield from (f"{self._label(target, name)}  (may write: called twice)" for name in self._writers(target))
+                if not tool.writes or name in reads:
+                    claim = "named as a read" if tool.writes else "marked read-only"
+                    yield f"{self._label(target, name)}  ({claim}: called many times)"
+                elif name in writers:
+                    yield f"{self._label(target, name)}  (may write: called twice or more)"
+
+    def notices(self) -> Iterator[str]:
         for target in self._targets:
-            if not target.server.command:
-                yield f"{target.name} is a running server: these calls reach its real data."
+            if not target.server.is_stdio:
+                yield f"{_called(target)} is already running, so these calls reach its real data."
                 continue
-            yield (
-                f"{target.name} runs in a scratch folder, which is no sandbox: it can change whatever you can, "
-                "such as a database, an account or a file elsewhere."
-            )
-            yield from (f"It was given {path}, which is outside that folder." for path in target.named_paths.values())
+            if why := obstacle():
+                yield (
+                    f"{_called(target)} works on copies of the data that its command names, with a new home folder. "
+                    f"A file that it finds in any other way is real. {why}"
+                )
+            files = "" if why else "Its changes to files are thrown away. "
+            reaches = f" It reaches {listed(target.outside)}." if target.outside else ""
+            yield f"{files}A database or an account that {_called(target, 'the')} connects to is real.{reaches}"
 
-    async def carry_out(self) -> dict[str, Finding]:
-        findings = {}
-        for target in self._targets:
-            given = {
-                name: each
-                for key, each in self._given.items()
-                for name in target.tools
-                if key in _spellings(target, name)
-            }
-            made = {name: made_up(tool) for name, tool in target.tools.items() if name not in given}
-            target.arguments = made | fill(given, {"workdir": str(target.scratch)})
-            found = await Examination(target, self._writers(target), list(given)).findings()
+    async def carry_out(self, progress: _Progress) -> None:
+        for known in self._known:
+            target = known.target
+
+            def found(target: Target, tool: Operation, finding: Finding) -> None:
+                label = self._label(target, tool.name)
+                progress.found(label, advised(tool, label, finding))
+
+            def reached(target: Target, what: str) -> None:
+                progress.notice(
+                    f"{_called(target)} reaches {what}, which we can't copy, so what is written there stays."
+                )
+
+            named = [*self._named(target), *(known.given.tools.keys() - known.given.proposed)]
+            await Examination(
+                known, self._allowed(target), named, found=partial(found, target), reached=partial(reached, target)
+            ).run()
             for name, tool in target.tools.items():
-                finding = found.get(name) or Finding(verdict="unknown", evidence=NOT_NAMED)
-                finding.hint = "readOnlyHint" if not tool.writes else "idempotentHint" if tool.idempotent else None
-                findings[self._label(target, name)] = finding
-        return findings
+                if self._label(target, name) not in progress.audit.tools:
+                    found(target, tool, unknown("not_named", "It was not called."))
 
 
-def _spellings(target: Target, tool: str) -> tuple[str, str]:
-    return tool, f"{target.name}.{tool}"
+def _called(target: Target, article: str = "The") -> str:
+    return f"{article} server" if target.name == "server" else f"{article} server {target.name}"
+
+
+def _spellings(target: Target) -> dict[str, str]:
+    return {spelling: name for name in target.tools for spelling in (name, f"{target.name}.{name}")}
 
 
 def _matches(target: Target, tool: str, glob: str) -> bool:
     """The server's name counts only where the glob has a dot, or `s*` would name every tool of `shop`."""
-    return any(fnmatchcase(each, glob) for each in _spellings(target, tool)[: 1 + ("." in glob)])
+    return fnmatchcase(tool, glob) or ("." in glob and fnmatchcase(f"{target.name}.{tool}", glob))

@@ -1,210 +1,277 @@
-"""Calling each tool twice, with a snapshot on each side, and finding out what changes by itself."""
+"""Examining one server: its reads first, then each writing tool from a clean state, and first those that create."""
 
 import asyncio
-import time
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import get_args
 
-from windtunnel.core.base import Json
-from windtunnel.core.errors import Failure
+from windtunnel.core.errors import SetupError
 from windtunnel.core.operation import Operation
-from windtunnel.runner.audit.arguments import words_of
-from windtunnel.runner.audit.snapshot import KEYS, Field, Snapshot, Source, call_counts, drift
-from windtunnel.runner.audit.target import Outcome, Target
-from windtunnel.runner.audit.verdicts import (
-    GIVE_ARGUMENTS,
-    Calls,
-    Finding,
-    Verdict,
-    clearest,
-    describe_repeat,
-    quoted,
-    strong,
-    verdict_on_writer,
-)
+from windtunnel.core.text import as_text
+from windtunnel.runner.audit.arguments import parameters_of
+from windtunnel.runner.audit.calls import Calls
+from windtunnel.runner.audit.findings import Finding, unknown
+from windtunnel.runner.audit.given import Arguments
+from windtunnel.runner.audit.keys import check_key, key_argument
+from windtunnel.runner.audit.reads import Reads
+from windtunnel.runner.audit.recipes import Recipe, Search, Step
+from windtunnel.runner.audit.replies import Outcome
+from windtunnel.runner.audit.scene import Knowledge, Scene
+from windtunnel.runner.audit.sessions import Sessions
+from windtunnel.runner.audit.target import Session
+from windtunnel.runner.audit.values import POSITIONS
+from windtunnel.runner.audit.verdicts import call_twice, refused
+from windtunnel.runner.audit.words import Affinity, Role, has_known_verb, role_of, words_of
 
-IDLE_SECONDS = 1.1
-"""How long we watch for what changes by itself: enough for a count of seconds to move."""
-IDLE_LOOKS = 5
-SETTLE_SECONDS = 0.05
-"""Between two looks after a call, so that a write that lands late is not put down to the next call."""
-MAX_OBSERVERS = 3
-"""How many resources, and how many read-only tools, are read around the first call of another."""
+MAX_ATTEMPTS = 30
+MAX_STALE = 10
+MAX_IDLE_ATTEMPTS = 4
+"""In one round: attempts in all, those in a row that bring no new kind of reply, and those that change nothing."""
+MAX_ROUNDS = 3
+"""How often a tool is tried again, after each kind of tool, because more of the others are now known to work."""
+MAX_SESSIONS = min(8, 2 * (os.cpu_count() or 1))
+"""A session spends about half of its time waiting."""
 
-_REMOVING = {"delete", "remove", "drop", "clear", "reset", "purge", "cancel", "move", "rename"}
-_CREATING = {"create", "new", "open", "init", "write"}
+
+@dataclass
+class Attempt:
+    recipe: Recipe
+    scene: Scene
+    arguments: Arguments
+    calls: Calls
+    finding: Finding
+
+    @property
+    def was_accepted(self) -> bool:
+        return self.finding.doubt not in ("refused", "failed", "real_data")
 
 
 class Examination:
-    def __init__(self, target: Target, writers: Sequence[str], given: Sequence[str]) -> None:
-        """`writers` may be called, besides the read-only tools. Those `given` arguments keep that order."""
-        self._target = target
-        self._findings: dict[str, Finding] = {}
-        tools = [tool for name, tool in target.tools.items() if not tool.writes or name in writers]
-        usable = [tool for tool in tools if self._has_arguments(tool)]
-        self._readers = sorted((tool for tool in usable if not tool.writes), key=lambda tool: bool(_required(tool)))
-        self._writers = _in_order([tool for tool in usable if tool.writes], given)
-        self._noise: set[Field] = set()
-        self._tried: dict[str, Outcome] = {}
+    def __init__(
+        self,
+        known: Knowledge,
+        allowed: Collection[str],
+        named: Collection[str],
+        *,
+        found: Callable[[Operation, Finding], None],
+        reached: Callable[[str], None],
+    ) -> None:
+        """The `allowed` tools may be called besides the reads, and the user has `named` some of them.
 
-    async def findings(self) -> dict[str, Finding]:
-        """For each tool that could be called."""
-        await self._first_reads()
-        building = list(takewhile(lambda tool: not _removes(tool), self._writers))
-        for tool in building:
-            await self._judge_writer(tool)
-        if self._writers:
-            await self._recheck_readers()
-        for tool in self._writers[len(building) :]:
-            await self._judge_writer(tool)
-        for tool in self._readers:
-            self._judge_reader(tool)
-        return self._findings
+        `found` is told of each verdict, and `reached` of each real thing that the server turns out to reach.
+        """
+        self._known, self._target = known, known.target
+        self._allowed, self._named = allowed, named
+        self._found, self._reached = found, reached
+        self._affinity = Affinity(self._target.tools.values())
+        self._searches: dict[Operation, Search] = {}
+        """For each writing tool that has no verdict yet."""
+        self._closest: dict[Operation, Finding] = {}
+        self._reads = Reads(known, allowed, self._affinity, drop=self._enlist)
+        self._slots = asyncio.Semaphore(MAX_SESSIONS)
+        self._sessions = Sessions(known)
 
-    def _has_arguments(self, tool: Operation) -> bool:
+    async def run(self) -> None:
         try:
-            tool.check_arguments(self._target.arguments[tool.name])
-        except Failure as failure:
-            evidence = self._target.secrets(f"It was not called, because {failure}. {GIVE_ARGUMENTS}")
-            self._findings[tool.name] = Finding(verdict="unknown", evidence=evidence)
-        return tool.name not in self._findings
+            await self._run()
+        finally:
+            await self._sessions.end_all()
 
-    def _record(self, tool: Operation, verdict: Verdict, evidence: str) -> None:
-        finding = Finding(verdict=verdict, evidence=evidence, arguments=self._target.arguments[tool.name])
-        if not tool.writes and verdict in ("safe", "repeats"):
-            finding.false_hint = "readOnlyHint"
-        elif tool.idempotent and verdict == "repeats":
-            finding.false_hint = "idempotentHint"
-        self._findings[tool.name] = finding
+    async def _run(self) -> None:
+        for name, tool in self._target.tools.items():
+            if name in self._allowed and not self._reads.is_only_a_read(tool):
+                self._enlist(tool)
+        await self._check_reads()
+        given = [self._target.tools[name] for name in self._known.given.tools]
+        await self._examine_all([tool for tool in given if tool in self._searches])
+        for role in get_args(Role)[1:]:
+            waiting = (tool for tool in self._searches if role_of(tool) == role and tool not in self._closest)
+            await self._examine_all(sorted(waiting, key=lambda tool: len(tool.input_schema.get("required") or ())))
+            await self._try_again()
+        await self._sessions.end_all()
+        if self._known.makers:
+            await self._check_reads()
+        await self._examine_all([tool for tool in self._searches if not self._searches[tool].tried])
+        for tool in self._searches:
+            self._found(tool, self._closest[tool])
+        for tool in self._target.tools.values():
+            if tool.name in self._reads.caught or self._reads.is_only_a_read(tool):
+                self._found(tool, self._reads.verdict(tool))
 
-    def _sources(self) -> list[Source]:
-        """What shows the server's state, besides its files. A tool that was caught writing is no longer one."""
-        caught = {name for name, finding in self._findings.items() if finding.false_hint}
-        silent = {name for name, outcome in self._tried.items() if not outcome.is_reply}
-        readers = (Source(tool.name, "tool") for tool in self._readers if tool.name not in caught | silent)
-        return [*self._target.resources, *readers]
+    def _enlist(self, tool: Operation) -> None:
+        given, tools = self._known.given, self._target.tools
+        is_fixed = tool.name in given.tools
+        earlier = [tools[name] for name in given.tools][: [*given.tools].index(tool.name) if is_fixed else 0]
+        usable = (each for each in earlier if each.name in self._allowed and role_of(each) not in ("read", "remove"))
+        # Where the state is real, what the earlier tools wrote is still there.
+        first = () if self._known.reaches_real_data else tuple(map(Step, usable))
+        self._searches[tool] = Search(
+            Step(tool), self._affinity, is_fixed=is_fixed, first=first, is_proposed=tool.name in given.proposed
+        )
 
-    async def _first_reads(self) -> None:
-        """Call each read-only tool for the first time. Some change something once only, such as marking mail read."""
-        observers, seen = list(self._target.resources[:MAX_OBSERVERS]), {}
-        most = len(observers) + MAX_OBSERVERS
-        for tool in self._readers:
-            earlier, before = await self._target.look(observers), await self._target.look(observers)
-            outcome = self._tried[tool.name] = await self._target.call(tool.name)
-            window = before, await self._target.look(observers)
-            seen[tool] = Calls([outcome], [window], earlier.changes_to(before))
-            if not outcome.is_reply:
-                self._record(tool, "unknown", f"The call failed: {quoted(outcome)}")
-            elif not outcome.failure and len(observers) < most:
-                observers.append(Source(tool.name, "tool"))
-        unstable = await self._find_writing_readers()
-        for tool, calls in seen.items():
-            calls.noise |= unstable | call_counts(unstable, self._target.tools, tool.name)
-            # The very first call creates the files that every call then writes to.
-            logs = {field.path[:1] for field in unstable if field.source.kind == "files"}
-            changes = [each for each in strong(calls.changes(0)) if not (logs and _is_in(each, logs))]
-            if tool.name in self._findings or not changes:
-                continue
-            if shown := [field for field in changes if field.source.kind != "files"]:
-                change = calls.describe(0, shown)
-                self._record(tool, "safe", f"After the first call, {change}. Later ones changed nothing.")
-            else:
-                change = calls.describe(0, changes)
-                doubt = "That may be an effect, or a cache."
-                self._record(tool, "unknown", f"After the first call only, {change}. {doubt}")
-
-    async def _find_writing_readers(self) -> set[Field]:
-        """If what the server shows moves while we only look, see which tool moves it. Returns all that moved."""
-        unstable = self._noise = await self._watch(self._sources(), IDLE_SECONDS)
-        moved = {field.source for field in strong(unstable)}
-        for tool in self._readers if moved else ():
-            others = [source for source in self._sources() if source != Source(tool.name, "tool")]
-            # With one more tool among the looks, a count of all requests moves in the controls too.
-            control = next((each for each in others if each.kind == "tool" and each not in moved), None)
-            if tool.name in self._findings:
-                continue
-            calls = await self._call_twice(tool, [each for each in others if each in moved or each == control], set())
-            if len(calls.windows) < 2:
-                continue
-            if repeated := strong(calls.repeated() - (set() if control else calls.log_writes(tool.name))):
-                self._record(tool, "repeats", describe_repeat(calls, repeated))
-                self._noise = await self._watch(self._sources(), IDLE_SECONDS)
-        return unstable
-
-    async def _recheck_readers(self) -> None:
-        """Now that there is something to read, a tool that was refused may work, and one may show that it writes."""
-        for tool in self._readers:
-            if self._tried[tool.name].failure and tool.name not in self._findings:
-                self._tried[tool.name] = await self._target.call(tool.name)
-        await self._find_writing_readers()
-
-    async def _watch(self, sources: Sequence[Source], seconds: float) -> set[Field]:
-        snapshots = [await self._target.look(sources)]
-        for _ in range(IDLE_LOOKS):
-            await asyncio.sleep(seconds / IDLE_LOOKS)
-            snapshots.append(await self._target.look(sources))
-        return drift(snapshots)
-
-    async def _call_twice(self, tool: Operation, sources: Sequence[Source], noise: set[Field] | None = None) -> Calls:
-        calls, began = Calls([], [], set(self._noise if noise is None else noise)), time.monotonic()
-
-        async def steady(first: Snapshot) -> Snapshot:
-            await asyncio.sleep(SETTLE_SECONDS)
-            calls.noise |= first.changes_to(second := await self._target.look(sources))
-            return second
-
-        before = await steady(await self._target.look(sources))
-        calls.noise |= call_counts(calls.noise, self._target.tools, tool.name)
-        for _ in range(2):
-            calls.outcomes.append(outcome := await self._target.call(tool.name))
-            if not outcome.is_reply:
-                return calls
-            calls.windows.append((before, after := await self._target.look(sources)))
-            before = await steady(after)
-            if outcome.failure and not calls.changes(0):
-                return calls
-        if calls.repeated():
-            calls.noise |= await self._watch(sources, max(IDLE_SECONDS, time.monotonic() - began))
-        return calls
-
-    async def _judge_writer(self, tool: Operation) -> None:
-        calls = await self._call_twice(tool, self._sources())
-        self._record(tool, *verdict_on_writer(tool, calls, can_see=bool(self._sources() or self._target.roots)))
-
-    def _judge_reader(self, tool: Operation) -> None:
-        """The verdict on a read-only tool against which nothing was found."""
-        if tool.name in self._findings:
+    async def _check_reads(self) -> None:
+        """With something to read, once we can make it, a read that was refused may work or may show that it writes."""
+        if not self._known.reads:
             return
-        if (outcome := self._tried[tool.name]).failure:
-            self._record(tool, "unknown", f"It refused its arguments: {quoted(outcome)} {GIVE_ARGUMENTS}")
+        async with self._target.session() as session:
+            scene = Scene(session, self._known)
+            await scene.run_given_setup()
+            recipes = (each for tool, each in self._known.makers.items() if role_of(tool) in ("create", "add"))
+            steps = {step.tool: step for recipe in recipes for step in recipe}
+            for step in steps.values() if self._target.server.is_stdio else ():
+                await scene.build(step, wants_ids=True, fills=False)
+            await self._reads.check(scene)
+            self._note_connections(session)
+
+    async def _try_again(self) -> None:
+        for _ in range(MAX_ROUNDS):
+            tried = [(tool, each) for tool, each in self._searches.items() if tool in self._closest]
+            await self._examine_all([tool for tool, each in tried if each.has_new_maker(self._known.makers_for(tool))])
+
+    async def _examine_all(self, tools: Sequence[Operation]) -> None:
+        """One at a time, until we know that each process of the server has a state of its own."""
+        waiting = list(tools)
+        while waiting and (self._known.is_shared is None or self._known.reaches_real_data):
+            await self._examine(waiting.pop(0))
+        try:
+            async with asyncio.TaskGroup() as group:
+                for tool in waiting:
+                    group.create_task(self._examine(tool))
+        except* SetupError as errors:
+            raise errors.exceptions[0] from None
+
+    async def _examine(self, tool: Operation) -> None:
+        async with self._slots:
+            attempt = await self._search(tool)
+            if not attempt or attempt.finding.doubt not in (None, "unclear"):
+                await self._sessions.put_aside(tool)
+                return
+            if self._known.is_shared is None and attempt.scene.session.place:
+                await self._try_second_process(attempt)
+            if attempt.finding.verdict == "safe":
+                attempt = await self._with_more_to_work_on(attempt)
+            await self._sessions.end(tool)
+            if argument := key_argument(tool):
+                attempt.finding.key = await check_key(self._known, attempt.recipe, argument)
+        del self._searches[tool]
+        self._found(tool, attempt.finding)
+
+    async def _search(self, tool: Operation) -> Attempt | None:
+        """Returns the last attempt."""
+        search, attempt = self._searches[tool], None
+        idle_attempts = 1 if role_of(tool) == "read" else 2 if search.tried else MAX_IDLE_ATTEMPTS
+        search.stale = 0
+        for _ in range(MAX_ATTEMPTS):
+            recipe = search.next(self._known.makers_for(tool))
+            if not recipe or not idle_attempts or search.stale >= MAX_STALE:
+                break
+            if attempt and attempt.scene.owns(attempt.arguments) and await self._is_refused(recipe):
+                continue
+            attempt = await self._attempt(await self._sessions.take(tool), recipe)
+            self._learn_from(attempt)
+            if attempt.finding.doubt not in ("refused", "no_effect", "real_data") or self._turns_out_to_read(attempt):
+                break
+            if attempt.was_accepted and self._known.reaches_real_data and not attempt.scene.owns(attempt.arguments):
+                break  # It may have an effect that we can't see, on something that is not ours.
+            if attempt.scene.is_lasting:
+                await self._sessions.end(tool)
+            idle_attempts -= attempt.was_accepted
+        return attempt
+
+    def _learn_from(self, attempt: Attempt) -> None:
+        tool, known = attempt.recipe[-1].tool, self._known
+        if attempt.was_accepted and role_of(tool) not in ("read", "remove"):
+            known.makers.setdefault(tool, attempt.recipe)
+            known.unseen.add(tool)
+            if attempt.finding.doubt != "no_effect":
+                known.makers[tool] = attempt.recipe
+                known.unseen.remove(tool)
+        self._note(attempt.recipe, attempt.scene, next(iter(attempt.calls.outcomes), None), attempt.finding)
+        self._note_connections(attempt.scene.session)
+
+    def _note(self, recipe: Recipe, scene: Scene, outcome: Outcome | None, finding: Finding) -> None:
+        """If no verdict comes, the user is shown the attempt that got furthest."""
+        tool = recipe[-1].tool
+        is_news = self._searches[tool].note(recipe, outcome, scene.name)
+        closest = self._closest.get(tool)
+        if not closest or finding.doubt != "refused" or (is_news and closest.doubt != "no_effect"):
+            self._closest[tool] = finding
+
+    async def _is_refused(self, recipe: Recipe) -> bool:
+        """A call with no snapshots around it is far cheaper. A running server is spared the extra write."""
+        if not self._target.server.is_stdio:
+            return False
+        tool = recipe[-1].tool
+        scene = Scene(await self._sessions.take(tool), self._known)
+        arguments = await scene.prepare(recipe, fills=False)
+        reply = await scene.call(tool.name, arguments) if scene.owns(arguments) else None
+        if scene.is_lasting:
+            await self._sessions.end(tool)
+        if not (reply and reply.is_reply and reply.is_refusal):
+            return False
+        self._note(recipe, scene, reply, scene.with_calls(refused(reply), arguments))
+        return True
+
+    async def _attempt(self, session: Session, recipe: Recipe) -> Attempt:
+        scene, tool = Scene(session, self._known), recipe[-1].tool
+        arguments = await scene.prepare(recipe, fills=self._target.server.is_stdio or role_of(tool) == "remove")
+        calls = Calls(scene, tool.name)
+        if self._may_call(scene, tool, arguments):
+            finding = await call_twice(calls, tool, arguments)
+            self._reads.learn_from(calls)
+        else:
+            finding = unknown("real_data", "It was not called, since it could change or remove data that is not ours.")
+        return Attempt(recipe, scene, arguments, calls, scene.with_calls(finding, arguments))
+
+    def _may_call(self, scene: Scene, tool: Operation, arguments: Arguments) -> bool:
+        is_risky = self._known.reaches_real_data and role_of(tool) in ("change", "remove")
+        return not is_risky or tool.name in self._named or scene.owns(arguments)
+
+    def _turns_out_to_read(self, attempt: Attempt) -> bool:
+        """It changed nothing, and both replies show content that the set-up wrote. So it can show other writes."""
+        tool, replies = attempt.recipe[-1].tool, {each.text for each in attempt.calls.outcomes}
+        written = f"{attempt.scene.name}-" if attempt.scene.name in as_text(attempt.arguments) else attempt.scene.name
+        shows = len(replies) == 1 and written in "".join(replies) and written not in as_text(attempt.arguments)
+        if not (shows and attempt.finding.doubt == "no_effect" and not has_known_verb(tool)):
+            return False
+        self._reads.adopt(tool)
+        del self._searches[tool], self._known.makers[tool]
+        for other in self._searches:
+            if other in self._closest and self._closest[other].doubt == "no_effect":
+                self._enlist(other)
+        return True
+
+    async def _with_more_to_work_on(self, safe: Attempt) -> Attempt:
+        """A tool that takes the first row away looks safe where there was only one."""
+        tool = safe.recipe[-1].tool
+        words = {word for each in parameters_of(tool) if each.name in safe.arguments for word in words_of(each.name)}
+        richer = self._searches[tool].enriched(safe.recipe, self._known.makers_for(tool))
+        if richer == safe.recipe or not (role_of(tool) == "remove" or words & POSITIONS) or tool.name in self._named:
+            return safe
+        attempt = await self._attempt(safe.scene.session, richer)
+        return attempt if attempt.finding.verdict == "repeats" else safe
+
+    async def _try_second_process(self, attempt: Attempt) -> None:
+        """The state is shared if a new process shows what this one wrote, or can't start beside it."""
+        shown = [each for each in attempt.calls.effects(0) if not each.source.is_stored]
+        sources = [*{each.source for each in shown}]
+        here = await attempt.scene.look(sources)
+        try:
+            async with self._target.session() as session:
+                there = await attempt.scene.seen_from(session).look(sources)
+        except SetupError:
+            self._slots, self._sessions.room, self._known.is_shared = asyncio.Semaphore(1), 0, False
             return
-        own = [field for field in self._noise if field.source == Source(tool.name, "tool")]
-        aside = f" {clearest(own)} changes by itself, and was left out." if own else ""
-        is_alone = len(self._sources()) == 1 and not self._target.roots
-        seen = "It is marked read-only, and nothing else shows state." if is_alone else "Its calls changed nothing."
-        self._record(tool, "read_only", seen + aside)
+        before = attempt.calls.windows[0].before
+        gained = {each: here.values_of(each) - before.values_of(each) for each in shown}
+        self._known.is_shared = any(
+            new and here.values_of(each) == there.values_of(each) for each, new in gained.items()
+        )
+        if self._known.is_shared and not self._target.outside:
+            self._reached("a store that outlives its process")
 
-
-def _is_in(field: Field, files: Collection[tuple[str, ...]]) -> bool:
-    """Whether it is in one of the files, or is the list of the folder's names."""
-    return field.source.kind == "files" and (field.path[:1] in files or field.path == (KEYS,))
-
-
-def _required(tool: Operation) -> Json:
-    return tool.input_schema.get("required")
-
-
-def _removes(tool: Operation) -> bool:
-    return not _REMOVING.isdisjoint(words_of(tool.name))
-
-
-def _in_order(tools: list[Operation], given: Sequence[str]) -> list[Operation]:
-    """Those that create, then those that change, and last those that remove, from the part to the whole."""
-    building = sorted(
-        (each for each in tools if not _removes(each)), key=lambda t: _CREATING.isdisjoint(words_of(t.name))
-    )
-    ordered = [*building, *reversed([*filter(_removes, tools)])]
-    places = [at for at, tool in enumerate(ordered) if tool.name in given]
-    for at, tool in zip(places, sorted((ordered[at] for at in places), key=lambda t: given.index(t.name)), strict=True):
-        ordered[at] = tool
-    return ordered
+    def _note_connections(self, session: Session) -> None:
+        for address in session.new_connections():
+            self._target.outside.append(address)
+            self._reached(address)

@@ -1,122 +1,137 @@
-"""The server under audit: where it is, and calling it and looking at it."""
+"""The server under audit: starting it in a clean state, calling it, and seeing what it reaches."""
 
 import asyncio
-import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import psutil
 
 from windtunnel.components.protocols.mcp.link import McpLink
 from windtunnel.core.base import Json
 from windtunnel.core.blanking import Secrets
-from windtunnel.core.errors import TRANSIENT, Failure, SetupError
-from windtunnel.core.expressions.placeholders import fill
+from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.link import Envelope
-from windtunnel.core.network import Network
+from windtunnel.core.network import Directory, Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.server import Server
 from windtunnel.core.trial.state import new_token
 from windtunnel.core.wire.flow import Flow, carrying
-from windtunnel.runner.audit.files import read_files
-from windtunnel.runner.audit.snapshot import Snapshot, Source
+from windtunnel.runner.audit.places import InView, OnCopies, Place
+from windtunnel.runner.audit.replies import Outcome
+from windtunnel.runner.audit.values import takes_a_file, write_samples
+from windtunnel.servers.isolation.view import obstacle
 from windtunnel.servers.placement import outside_address
 
 CALL_SECONDS = 30
 MAX_RESOURCES = 20
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How a call ended."""
-
-    text: str
-    failure: Failure | None = None
-
-    @property
-    def is_reply(self) -> bool:
-        """It is the server's own answer, be it a result or a refusal."""
-        return not (self.failure and self.failure.kind in TRANSIENT)
+_ADDRESS = re.compile(r"\b([a-z][\w+]*://)(?:[^/\s]*@)?([^/?#\s@]+)")
+_STARTS_ELSEWHERE = ("docker", "podman", "kubectl", "ssh")
 
 
 @dataclass
 class Target:
     name: str
     server: Server
-    scratch: Path
+    workdir: Path
     secrets: Secrets
-    network: Network
+    start_seconds: float | None = None
     tools: dict[str, Operation] = field(default_factory=dict)
-    resources: list[Source] = field(default_factory=list)
-    named_paths: dict[str, Path] = field(default_factory=dict)
-    """What exists outside the scratch folder and is named in the command's arguments, by the word that names it."""
-    arguments: dict[str, Json] = field(default_factory=dict)
-    """By tool."""
+    resources: list[str] = field(default_factory=list)
+    instructions: str = ""
+    outside: list[str] = field(default_factory=list)
+    """What it is known to reach that we can't copy."""
 
     def __post_init__(self) -> None:
-        self._address = outside_address(self.name, self._in_scratch() if self.server.command else self.server)
+        server = self.server
+        words = [*server.args, *server.env.values()] if server.is_stdio else [server.location]
+        self.outside = list(dict.fromkeys("".join(each) for word in words for each in _ADDRESS.findall(word)))
+        if (program := Path(server.command or "").name) in _STARTS_ELSEWHERE:
+            self.outside.append(f"what {program} starts")
+
+    async def describe(self) -> None:
+        async with self.session() as session:
+            self.tools, self.instructions = session.tools, session.link.instructions
+            self.resources = (await session.link.resources())[:MAX_RESOURCES]
+            self.outside += session.new_connections()
+        if self.server.is_stdio and any(map(takes_a_file, self.tools.values())):
+            write_samples(self.workdir)
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator["Session"]:
+        """For a command, a new process with a clean copy of its files."""
+        place = (OnCopies if obstacle() else InView)(self.server, self.workdir) if self.server.is_stdio else None
+        session = Session(self, place)
+        try:
+            await session.start()
+            yield session
+        finally:
+            await session.stop()
+            if place:
+                place.remove()
+
+
+class Session:
+    link: McpLink
+    tools: dict[str, Operation]
+
+    def __init__(self, target: Target, place: Place | None) -> None:
+        self.target = target
+        self.place = place
+        address = outside_address(target.name, place.server if place else target.server)
+        self._address = replace(address, start_seconds=target.start_seconds)
+        self._network = Network(Directory())
         self._token = new_token()
 
-    def _in_scratch(self) -> Server:
-        """The command as it must be spelled to start in the scratch folder."""
-        server, names = self.server, {"workdir": str(self.scratch)}
-        origin = Path(server.cwd or "").absolute()
-        args = [
-            word if before == "-m" else self._absolute(word, origin)
-            for before, word in zip(["", *server.args], server.args, strict=False)
-        ]
-        command = str(origin / str(server.command)) if os.sep in str(server.command) else server.command
-        env = ({"PYTHONPATH": str(origin)} if "-m" in args else {}) | server.env
-        moved = {"command": command, "args": args, "env": env, "cwd": str(self.scratch)}
-        return server.model_copy(update=fill(moved, names))
-
-    def _absolute(self, word: str, origin: Path) -> str:
-        """`.` stays, and so means the scratch folder."""
-        option = re.match(r"[\w-]+=", word)
-        head, name = (option[0], word[option.end() :]) if option else ("", word)
-        if os.path.normpath(name) == "." or not os.access(path := origin / name, os.F_OK):
-            return word
-        self.named_paths[name] = path
-        return f"{head}{path}"
-
-    async def connect(self) -> None:
+    async def start(self) -> None:
         try:
-            link, tools = await self.network.open(self._address)
+            link, tools = await self._network.open(self._address)
         except Failure as failure:
-            verb = "start in a scratch folder" if self.server.command else "answer"
-            raise SetupError(self.secrets(f"The server did not {verb}: {failure}")) from None
+            verb = "start in a scratch folder" if self.place else "answer"
+            slow = "\nIf it needs longer, set --start-timeout." if "did not answer MCP in" in str(failure) else ""
+            raise SetupError(self.target.secrets(f"The server did not {verb}: {failure}{slow}")) from None
         assert isinstance(link, McpLink)
-        self._link, self.tools = link, dict(tools)
-        self.resources = [Source(uri, "resource") for uri in (await link.resources())[:MAX_RESOURCES]]
+        self.link = link
+        rules = self.target.server.rules
+        self.tools = {name: tool for name, tool in tools.items() if not rules or rules.offers(name)}
 
-    @property
-    def roots(self) -> Mapping[str, Path]:
-        return {"": self.scratch, **self.named_paths} if self.server.command else {}
+    async def stop(self) -> None:
+        await self._network.close()
+        self._network = Network(Directory())
 
-    async def call(self, tool: str) -> Outcome:
-        return await self._ask(Source(tool, "tool"))
+    async def call(self, tool: str, arguments: Json) -> Outcome:
+        return await self._ask(tool, arguments)
 
-    async def _ask(self, source: Source) -> Outcome:
+    async def read(self, resource: str) -> Outcome:
+        return await self._ask(resource, None)
+
+    async def _ask(self, name: str, arguments: Json) -> Outcome:
         try:
-            await self.network.open(self._address)
+            await self._network.open(self._address)
             with carrying(Flow()) as flow:
                 async with asyncio.timeout(CALL_SECONDS):
-                    if source.kind == "resource":
-                        return Outcome(self.secrets(await self._link.read_resource(source.name)))
-                    await self._link.call(source.name, self.arguments[source.name], Envelope(trial=self._token))
+                    if arguments is None:
+                        return Outcome(await self.link.read_resource(name))
+                    await self.link.call(name, arguments, Envelope(trial=self._token))
         except TimeoutError:
             return Outcome(f"no reply in {CALL_SECONDS} s", Failure("timeout", ""))
         except Failure as failure:
-            return Outcome(self.secrets(str(failure)), failure)
+            return Outcome(str(failure), failure)
         assert flow.reply
-        return Outcome(self.secrets(flow.reply.text))
+        return Outcome(flow.reply.text)
 
-    async def look(self, sources: Iterable[Source]) -> Snapshot:
-        """The files, and then what these tools and resources show. A refusal, such as "not found", shows state too."""
-        snapshot = Snapshot()
-        for source, files in read_files(self.roots).items():
-            snapshot.add(source, self.secrets.blank(files))
-        for source in sources:
-            if (outcome := await self._ask(source)).is_reply:
-                snapshot.add(source, outcome.text)
-        return snapshot
+    def new_connections(self) -> list[str]:
+        """The addresses to which its processes are connected now, other than their own and those that we knew of."""
+        processes, connections = set(), []
+        for child in psutil.Process().children(recursive=True) if self.place else ():
+            with suppress(psutil.Error):  # It has just ended.
+                if self.place and child.cwd() == str(self.place.workdir):
+                    processes |= {child, *child.children(recursive=True)}
+        for process in processes:
+            with suppress(psutil.Error):
+                connections += process.net_connections("tcp")
+        own = {each.laddr for each in connections}
+        peers = {f"{each.raddr[0]}:{each.raddr[1]}" for each in connections if each.raddr and each.raddr not in own}
+        return sorted(peer for peer in peers if not any(known.endswith(peer) for known in self.target.outside))

@@ -244,22 +244,30 @@ def test(words: Sequence[str], live: Sequence[str], accept: bool, trust: bool, c
 
 
 @program.command()
-@click.argument("words", nargs=-1, required=True, metavar="(-- COMMAND ... | URL | SERVER-FILE)")
+@click.argument("words", nargs=-1, required=True, metavar="[model=NAME] (-- COMMAND ... | URL | SERVER-FILE)")
 @click.option("--trust", is_flag=True, help="Call the tools without asking.")
 @click.option("--tool", "globs", multiple=True, metavar="GLOB", help="The writing tools to call. It can be repeated.")
 @click.option("--arguments", type=_PATH, metavar="FILE", help="YAML or JSON: the arguments to use, by tool.")
-def audit(words: Sequence[str], trust: bool, globs: Sequence[str], arguments: Path | None) -> int:
+@click.option(
+    "--start-timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help="How long the server may take to start.",
+)
+def audit(
+    words: Sequence[str], trust: bool, globs: Sequence[str], arguments: Path | None, start_timeout: float | None
+) -> int:
     """Find which tools of an MCP server are safe to retry.
 
     It calls each tool twice, and compares what the read-only tools and the server's files show. It exits with 1 if a
     tool's readOnlyHint or idempotentHint is false.
 
-    A command starts in a scratch folder, which is no sandbox. At a URL or in a server file, which may reach real data,
-    it calls only the read-only tools and those named by --tool.
+    A command's changes to files are thrown away, but a database that it connects to is real. At a URL or in a server
+    file it calls only the read-only tools and those named by --tool. With model=NAME, a model proposes the arguments.
     """
     from windtunnel.runner.cli import audit
 
-    return audit.main(words, globs, arguments, trust=trust)
+    return audit.main(words, globs, arguments, start_timeout, trust=trust)
 
 
 @program.command()

@@ -1,45 +1,20 @@
 import json
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.audit.conftest import saved, verdicts
 from tests.own.standins import mcp, serving, text
 from tests.own.support import files_holding
 from tests.support.peers import peer
-from windtunnel.core.operation import Operation
-from windtunnel.runner.audit.arguments import made_up
-from windtunnel.runner.cli.main import main
 
 SHOP = Path(__file__).with_name("shop.py")
 READS = {"annotations": {"readOnlyHint": True}}
 
 
-@pytest.fixture
-def audit(capfd, monkeypatch):
-    monkeypatch.setattr("windtunnel.runner.audit.examination.IDLE_SECONDS", 0.01)
-    monkeypatch.setattr("windtunnel.runner.audit.examination.SETTLE_SECONDS", 0)
-
-    def start(*words, expect=0):
-        """The findings, or what was said if it was refused."""
-        shutil.rmtree("logs", ignore_errors=True)
-        status, said = main(["audit", *map(str, words)]), capfd.readouterr()
-        assert status == expect, said.out + said.err
-        assert " \n" not in said.out
-        return (
-            said.err if status == 2 else json.loads(next(Path("logs/audits").glob("*/audit.json")).read_text())["tools"]
-        )
-
-    return start
-
-
 def shop(*words):
     return ["--", sys.executable, "-S", SHOP, *words]
-
-
-def verdicts(tools):
-    return {name: " ".join(filter(None, [each["verdict"], each["false_hint"]])) for name, each in tools.items()}
 
 
 def test_each_kind_of_tool_gets_its_verdict_amid_values_that_change_by_themselves(audit):
@@ -91,8 +66,7 @@ def test_it_lists_the_tools_and_asks_and_a_relative_script_is_found(audit, write
     for line in (
         "status  (marked read-only",
         "pay  (may write",
-        "no sandbox",
-        str(Path("here.py").absolute()),
+        "A database or an account that the server connects to is real",
         "--trust",
     ):
         assert line in said
@@ -125,6 +99,9 @@ def test_a_running_server_has_only_the_named_tools_written_to_and_its_secrets_ke
         (["--tool", "pey", *shop("memory", "pay")], "--tool pey matches no tool. Did you mean 'pay'?"),
         (["--arguments", "typo.yaml", *shop("memory", "pay")], "there is no tool 'pey'"),
         (["--arguments", "flat.yaml", *shop("memory", "pay")], "line 1: pay must be a mapping"),
+        (["--arguments", "reads.yaml", *shop("memory", "pay")], "line 1: each entry of reads is a tool's name"),
+        (["model=rules", *shop("memory", "pay")], "Only a language model can propose arguments"),
+        (["--start-timeout", "0.3", "--", "sleep", "60"], "did not answer MCP in 0.3 s"),
         (shop("memory"), "no tools to audit"),
         (["--", "no-such-program"], "can't run no-such-program"),
         (["gone.json"], "There is no file"),
@@ -133,36 +110,68 @@ def test_a_running_server_has_only_the_named_tools_written_to_and_its_secrets_ke
 )
 def test_bad_input_is_refused_with_the_cause(audit, write, words, said):
     write("typo.yaml", "pey: {}")
+    write("reads.yaml", "reads: [[pay]]")
     write("flat.yaml", "pay: 5")
     assert said in audit("--trust", *words, expect=2)
 
 
-@pytest.mark.parametrize(
-    ("schema", "value"),
-    [
-        ({"type": "string", "examples": ["A-1"], "default": "B"}, "A-1"),
-        ({"type": "string", "default": "B", "enum": ["C", "B"]}, "B"),
-        ({"anyOf": [{"type": "null"}, {"enum": ["C"]}], "default": None}, "C"),
-        ({"type": "integer", "exclusiveMinimum": 10, "multipleOf": 5}, 15),
-        ({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}, 0.5),
-        ({"type": ["null", "string"], "minLength": 9}, "audit-xxx"),
-        ({"type": "array", "minItems": 2, "items": {"type": "string", "format": "date"}}, ["2001-01-01"] * 2),
-        ({"$ref": "#/$defs/Leg"}, {"to": "audit"}),
-        (
-            {"allOf": [{"$ref": "#/$defs/Leg"}, {"required": ["n"], "properties": {"n": {"const": 2}}}]},
-            {"to": "audit", "n": 2},
-        ),
-    ],
-)
-def test_made_up_arguments_fit_the_schema(schema, value):
-    leg = {
-        "type": "object",
-        "properties": {"to": {"type": "string"}, "then": {"$ref": "#/$defs/Leg"}},
-        "required": ["to"],
-    }
-    tool = Operation("s", "t", "", {"properties": {"x": schema}, "required": ["x"], "$defs": {"Leg": leg}})
-    assert made_up(tool) == {"x": value}
-    tool.check_arguments(made_up(tool))
+@pytest.mark.parametrize("obstacle", [None, "Isolation is not allowed."])
+def test_the_files_that_a_server_is_given_or_finds_in_its_home_are_left_as_they_were(
+    audit, server, write, monkeypatch, obstacle
+):
+    if obstacle:
+        for module in ("audit", "target"):
+            monkeypatch.setattr(f"windtunnel.runner.audit.{module}.obstacle", lambda: obstacle)
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    files = [Path(write(name, "ada\nbob\n")) for name in ("notes.txt", "named.txt", ".kept")]
+    code = """
+        @tool
+        def clear_notes():
+            for file in (sys.argv[1], sys.argv[2].partition("=")[2], os.path.expanduser("~/.kept")):
+                open(file, "w").close()
+    """
+    tools = audit("--trust", *server(code, "notes.txt", f"--more={files[1].absolute()}"))
+    assert verdicts(tools) == {"clear_notes": "safe"}
+    assert [file.read_text() for file in files] == ["ada\nbob\n"] * 3
+    assert ("works on copies" in audit.said) == bool(obstacle)
+
+
+def test_real_data_is_named_even_when_trusted_and_only_our_own_is_changed(audit, server):
+    log = []
+
+    def database(request):
+        log.append(request.json)
+        return 200, {}
+
+    code = """
+        import http.client
+        def send(*said):
+            connection = http.client.HTTPConnection(sys.argv[1].removeprefix("http://"))
+            connection.request("POST", "/", json.dumps(said))
+            connection.getresponse()
+        @tool
+        def flush_all(): send("flush")
+        @tool
+        def delete_user(user_id: int): send("delete", user_id)
+        @tool
+        def delete_key(key): send("key", key)
+    """
+    with serving(database) as url:
+        tools = audit("--trust", *server(code, url))
+    assert f"It reaches {url}." in audit.said
+    assert [tools[name]["doubt"] for name in ("flush_all", "delete_user")] == ["real_data"] * 2
+    assert {each[0] for each in log} == {"key"} and all(each[1].startswith("audit") for each in log)
+
+
+def test_an_audit_that_is_stopped_has_printed_and_saved_what_it_found(audit, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("windtunnel.runner.audit.reads.Reads.verdict", stop)
+    tools = audit("--trust", *shop("memory", "status", "pay"), expect=130)
+    assert verdicts(tools) == {"pay": "repeats"} and not saved()["finished"]
+    for words in (tools["pay"]["advice"], "repeats"):
+        assert words in audit.said and files_holding(words, "logs") != []
 
 
 @pytest.mark.slow
