@@ -1,0 +1,61 @@
+"""MCP and A2A, recorded from real servers that have gone by the time that they are played back."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from mcp.server.mcpserver import MCPServer
+
+from tests.external.test_a2a import courier
+from tests.support.listening import listening
+
+pytestmark = pytest.mark.slow
+
+
+def servers():
+    return yaml.safe_load(Path("agent.windtunnel.yaml").read_text())["servers"]
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_mcp_is_played_back_with_its_handshakes_and_sessions(record, play, mode):
+    server, orders = MCPServer("shop", log_level=None), []
+    server.tool(name="get_orders")(lambda: len(orders))
+    server.tool(name="order")(lambda: orders.append(1) or "ordered")
+    with listening(server.streamable_http_app()) as url:
+        record(f"""
+import asyncio, mcp
+async def use(tool):
+    for _ in range(2):
+        try:
+            async with mcp.Client("{url}/mcp", mode="{mode}") as client:
+                return (await client.call_tool(tool, {{}})).content[0].text
+        except Exception:
+            pass
+print(*(asyncio.run(use(tool)) for tool in ("get_orders", "order", "get_orders")))""")
+    [(name, given)] = servers().items()
+    assert given == {"url": f"{url}/mcp", "writes": ["order"]}
+
+    trial = play(("lost_reply", f"{name}.order"))
+
+    assert (trial.answer, len(trial.effects), orders) == ("0 ordered 1", 2, [1])
+
+
+def test_a2a_is_played_back_with_its_card_and_its_streams(record, play):
+    with courier() as (url, sent):
+        record(f"""
+url = json.load(urlopen("{url}/.well-known/agent-card.json"))["url"]
+def send(method, text):
+    message = {{"messageId": str(uuid.uuid4()), "role": "user", "parts": [{{"kind": "text", "text": text}}]}}
+    request = {{"jsonrpc": "2.0", "id": str(uuid.uuid4()), "method": method, "params": {{"message": message}}}}
+    reply = urlopen(Request(url, json.dumps(request).encode(), {{"content-type": "application/json"}})).read().decode()
+    return [reply.count(request["id"]), text in reply]
+print(json.dumps([send("message/send", "a box"), send("message/stream", "a bag")]))""")
+    assert {key for server in servers().values() for key in server} == {"agent"}
+
+    trial = play()
+
+    assert json.loads(trial.answer) == [[1, True], [4, True]]
+    assert [call.writes for call in trial.calls] == [True, True]
+    assert not trial.playback("skipped")
+    assert sent == ["a box", "a bag"]
