@@ -26,7 +26,7 @@ def charge(invoice: str, cents: int) -> str:
             return json.dumps(post(PAYMENTS, {"invoice": invoice, "cents": cents}, headers))
         except (OSError, HTTPException, ValueError) as error:
             failure = error
-    return f"The connection failed or the server refused, so the charge may or may not have been made: {failure}"
+    return f"The charge may or may not have been made: {failure}"
 
 
 messages = [{"role": "user", "content": sys.argv[1]}]

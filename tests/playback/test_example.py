@@ -12,7 +12,10 @@ EXAMPLE = DOCS.parent / "examples/billing"
 def test_the_billing_agent_charges_twice_until_one_line_is_changed(windtunnel, tmp_path):
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("logs", "mlruns"))
     shown = [
-        output for block in blocks("record-and-test.md") for command, output in commands(block) if "windtunnel" in command
+        output
+        for block in blocks("record-and-test.md")
+        for command, output in commands(block)
+        if "windtunnel" in command
     ]
 
     assert_shows(windtunnel("test", "--trust", expect=1).out, shown[0])
