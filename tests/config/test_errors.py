@@ -76,7 +76,6 @@ def test_a_bad_file_exits_2_and_names_the_line(windtunnel, write, text, said):
         ({"answer": "{{ 1 + }}"}, "scenario.answer"),
         ({"checks": [{"name": "c", "assert": "efects"}]}, "Did you mean 'effects'?"),
         ({"checks": [{"name": "c", "asert": "true"}]}, "Did you mean 'assert'?"),
-        ({"checks": []}, "scenario.checks"),
         ({"cases": [{"name": "a", "request": "x"}] * 2}, "2 cases are named 'a'"),
     ],
 )

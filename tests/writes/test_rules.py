@@ -35,6 +35,7 @@ def differ(first, second, given="", **rules):
         ("expires", NOW + 3600, NOW + 3602),
         ("ts", str(NOW * 1000), str(NOW * 1000 + 2100)),
         ("oauth_nonce", 1, 2),
+        ("access_token", "old", "new"),
         ("X-Signature", "q+/a==", "Zz9=="),
         ("meta[requestId]", "r-7", "r-8"),
     ],

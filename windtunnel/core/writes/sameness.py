@@ -20,7 +20,10 @@ MAX_DRIFT_SECONDS = 5
 MAX_OFFSET_SECONDS = 31 * 86_400
 """It may be in another zone, or be an expiry that is counted from the time of sending."""
 
-_MADE_ANEW = re.compile(r"(^|_)(nonce|signature|sig|hmac|attempts?|retry|retries|traceparent)(_(count|number|str))?$")
+_MADE_ANEW = re.compile(
+    r"(^|_)(nonce|signature|sig|hmac|(access|auth|csrf)_token|attempts?|retry|retries|traceparent)"
+    r"(_(count|number|str))?$"
+)
 _REQUEST_ID = re.compile(
     r"(^|_)(request|req|trace|span|correlation|client_(order|mutation|msg|message))_?id$|^client_oid$"
 )
