@@ -200,7 +200,8 @@ def unanswered_writes(targets: Series) -> str:
     found = targets.pooled()
     return (
         f"The server sent no reply to {counted(len(found), 'write')} ({', '.join(sorted(set(found)))}), or failed on "
-        "the way. Whether it did them is unknown, so `effects` leaves them out."
+        "the way. Whether it did them is unknown, so `effects` leaves them out. A retry under the same idempotency "
+        "key is trusted to be no second effect."
     )
 
 

@@ -3,6 +3,7 @@
 Every later release must open them. A field may be added, with a default; none may be renamed or removed.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
@@ -147,9 +148,10 @@ class TrialRecord(BaseModel):
         return list(dict.fromkeys(str(each.doubt) for each in self.doubtful()))
 
     def seems_done_once(self) -> bool:
-        """Whether a server that accepted a write twice acted once, going by its replies or by a read of it."""
+        """Whether a server that accepted a write twice acted once, going by its replies or by a check on a read."""
         repeats = [each for each in self.repeats() if not each.trusted]
-        is_read = self.passed and bool(self.probes) and self.state_changed is not False
+        reads = [check.passed for check in self.checks if re.search(r"\b(probe|state)\b", check.reason)]
+        is_read = bool(self.probes and reads) and all(reads) and self.state_changed is not False
         return bool(repeats) and all(each.observed and (each.same_reply or is_read) for each in repeats)
 
     def repeats(self) -> list[EffectEvent]:

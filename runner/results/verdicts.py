@@ -168,7 +168,7 @@ def _broke(case: _Evidence) -> Iterator[Account]:
 
 
 def _written_twice(case: _Evidence) -> Iterator[Account]:
-    for repeat in () if case.trial.seems_done_once() else case.writes.repeats:
+    for repeat in case.writes.repeats:
         what, cure = _how_repeated(case.trial, repeat)
         yield Account(verdict="written_twice", operation=repeat.target, what=what, cure=cure)
 

@@ -7,6 +7,8 @@ from typing import Self
 
 from windtunnel.core.events import EffectEvent
 from windtunnel.core.text import as_text, json_or_text
+from windtunnel.core.writes.fields import Path, is_id, leaves
+from windtunnel.core.writes.replies import made_ids
 from windtunnel.core.writes.sameness import Write, compare
 from windtunnel.runner.results.records import TrialRecord
 
@@ -64,10 +66,40 @@ class Judgement:
 def judge_writes(trial: TrialRecord, clean: TrialRecord | None = None) -> Judgement:
     """A repeat that the fault-free trial makes too is left out. Judge that trial itself, alone, to see it."""
     judgement = judge_written(Written.by_target(trial), Written.by_target(clean) if clean else None)
+    if clean:
+        judgement.repeats = [each for each in judgement.repeats if not _is_shown_harmless(each, trial, clean)]
     trusted = (effect for effect in trial.repeats() if effect.trusted in ("key", "hint"))
     assumptions = {"key": "honours idempotency keys", "hint": "is safe to repeat"}
     judgement.assumed = sorted({f"{effect.target} {assumptions[str(effect.trusted)]}" for effect in trusted})
     return judgement
+
+
+def _is_shown_harmless(repeat: EffectEvent, trial: TrialRecord, clean: TrialRecord) -> bool:
+    """Whether the fault-free trial shows that the server, which accepted the write twice, acted once.
+
+    Two replies with one id would not do alone, since a stub gives every request the same id.
+    """
+    if repeat.same_reply:
+        ids = [_ids_given(each, repeat.target) for each in (trial, clean)]
+        if ids[1] and ids[0] != ids[1]:
+            return True
+    return repeat.observed and trial.seems_done_once() and bool(trial.probes) and _reads(trial) == _reads(clean)
+
+
+def _ids_given(trial: TrialRecord, target: str) -> set[str]:
+    calls = (call for call in trial.calls if call.target == target)
+    served = ((attempt.served, [call.spelled, call.arguments]) for call in calls for attempt in call.attempts)
+    return {
+        each.replace(trial.request_id, "") for reply, request in served if reply for each in made_ids(reply, request)
+    }
+
+
+def _reads(trial: TrialRecord) -> list[tuple[Path, str]]:
+    """What the servers held at its end, without the ids and the token that are new in each trial."""
+    results = [probe.result for probe in trial.probes if probe.state in (None, "after")]
+    return [
+        (path, "" if is_id(path) else as_text(value).replace(trial.request_id, "")) for path, value in leaves(results)
+    ]
 
 
 def judge_written(written: Mapping[str, Written], clean: Mapping[str, Written] | None) -> Judgement:

@@ -4,12 +4,13 @@ import uuid
 
 import pytest
 
+from windtunnel.core.check import Verdict
 from windtunnel.core.events import Attempt, CallEvent, FaultEvent, MessageEvent
 from windtunnel.core.settings.server import Server
 from windtunnel.runner.config.gate import Gate
 from windtunnel.runner.results import older
 from windtunnel.runner.results.effects import assess
-from windtunnel.runner.results.records import Conditions, Summary, TrialRecord
+from windtunnel.runner.results.records import Conditions, Probe, Summary, TrialRecord
 from windtunnel.runner.results.tally import Tally
 from windtunnel.runner.results.writes import judge_writes
 
@@ -107,6 +108,22 @@ def test_a_fault_free_trial_settles_it_too():
 def test_a_server_that_seems_to_have_acted_once_is_still_counted():
     assert trial(pay(LOST, {"id": 1}), pay(None, {"id": 1})).seems_done_once()
     assert not trial(pay(LOST, {"id": 1}), pay(None, {"id": 2})).seems_done_once()
+
+
+def test_beside_a_fault_free_trial_only_evidence_clears_such_a_repeat():
+    twice = trial(pay(LOST, {"id": 2}), pay(None, {"id": 2}))
+    assert verdict(twice, trial(pay(None, {"id": 1}))) == "none"
+    assert verdict(twice, trial(pay(None, {"id": 2}))) == "repeat"
+
+    def read(record, rows):
+        record.probes = [Probe(call="api.GET /pay", arguments={}, result=[{"id": fresh()} for _ in range(rows)])]
+        record.checks = [Verdict(name="paid", passed=True, reason="probe | length >= 1")]
+        return record
+
+    assert [verdict(read(trial(pay(LOST), pay()), rows), read(trial(pay()), 1)) for rows in (1, 2)] == [
+        "none",
+        "repeat",
+    ]
 
 
 def concluded(*trials, most=0):
