@@ -67,6 +67,8 @@ class Connection(asyncio.Protocol):
     """Reads each request whole, and hands it to `handle`. An offer to upgrade is declined by answering as usual."""
 
     transport: asyncio.Transport
+    port: int
+    """Ours, at which it arrived."""
 
     def __init__(self, handle: Callable[[Exchange], Awaitable[None]], open_connections: set["Connection"]) -> None:
         self.exchange: Exchange | None = None
@@ -81,6 +83,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.port = transport.get_extra_info("sockname")[1]
         self._open_connections.add(self)
         self._may_write.set()
 
@@ -141,10 +144,6 @@ class Connection(asyncio.Protocol):
     def _write(self, *events: h11.Event) -> None:
         if not self.transport.is_closing():
             self.transport.write(b"".join(self._http.send(event) or b"" for event in events))
-
-    @property
-    def port(self) -> int:
-        return int(self.transport.get_extra_info("sockname")[1])
 
     def hand_over(self) -> tuple[asyncio.Transport, bytes]:
         """For an upgrade that is passed on: the transport, and what has arrived since the request."""
