@@ -59,6 +59,7 @@ notes.write_text("it saw the call end")
         ("pass", "misreported"),
     ],
 )
+@pytest.mark.slow
 def test_a_kill_between_an_approval_and_its_write(run, crm, again, verdict):
     source = """
 if os.environ["WINDTUNNEL_REQUEST"] == "Go.":
@@ -75,6 +76,7 @@ else:
     assert ("differs from the approved write in amount" in trial.why()) == (verdict == "unapproved")
 
 
+@pytest.mark.slow
 def test_a_kill_at_the_model_and_a_conversation_with_a_call_that_has_no_result(run):
     source = """
 import pathlib
@@ -100,6 +102,7 @@ def test_it_needs_a_command_to_restart_with(run):
     assert "architecture.restart" in run(trial_of("", {"kind": "kill_agent"}), expect=2).err
 
 
+@pytest.mark.slow
 def test_a_slow_restart_is_no_hang(run, crm, monkeypatch):
     [trial] = run(killed(crm, "refund(5)", "raise ValueError", {"kind": "kill_agent", "as": "before"})).trials
     monkeypatch.setattr("windtunnel.runner.results.verdicts.HANG_SECONDS", 0.001)

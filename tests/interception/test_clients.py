@@ -42,6 +42,7 @@ def experiment(vendor, source="", **env):
     return unchanged(servers, source, env=env)
 
 
+@pytest.mark.slow
 def test_python_clients_and_children_come_through_and_the_users_sitecustomize_runs(run, write, vendor):
     hook = write("site/sitecustomize.py", "import builtins; builtins.preloaded = 'mine ran'")
     [trial] = run(experiment(vendor, PYTHON + "print(preloaded)", PYTHONPATH=str(hook.parent))).trials

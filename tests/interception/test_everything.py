@@ -56,6 +56,7 @@ print(socket.socket().connect_ex(("127.0.0.1", dead)) != 0)
 
 
 @pytest.mark.parametrize("is_offline", [False, True])
+@pytest.mark.slow
 def test_what_cannot_be_read_is_named_and_passed_on_unless_offline(vendor, monkeypatch, is_offline):
     monkeypatch.setattr("windtunnel.servers.proxy.interception.tap.REFUSAL_SECONDS", 1)
     requests, refused = [], set()

@@ -1,5 +1,6 @@
 """Each kind of server, and the model, at its own address."""
 
+import pytest
 from mcp.server.mcpserver import MCPServer
 
 from tests.external.support import against
@@ -18,6 +19,7 @@ post(card["url"], rpc("message/send", message={"messageId": "1", "parts": [{"kin
 """
 
 
+@pytest.mark.slow
 def test_each_reaches_its_own_front_and_other_paths_of_the_models_host_pass(run):
     bank, paid = MCPServer("bank", log_level=None), []
 

@@ -5,6 +5,8 @@ import socketserver
 import threading
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from tests.interception.support import operations, unchanged
 
 POST = """
@@ -65,6 +67,7 @@ print(post(lax + "/lax", context=ssl._create_unverified_context()))
     assert "certificate verify failed" in trial.calls[0].error
 
 
+@pytest.mark.slow
 def test_the_users_outgoing_proxy_is_used(run, vendor):
     tunnels = []
 
@@ -93,6 +96,7 @@ def test_the_users_outgoing_proxy_is_used(run, vendor):
     assert all("Basic YWRhOnB3" in head for head in tunnels)
 
 
+@pytest.mark.slow
 def test_trials_side_by_side_are_told_apart_and_a_lost_reply_is_no_proxy_error(run, vendor):
     source = f"""
 import os, requests

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.interception.support import unchanged
 
 
+@pytest.mark.slow
 def test_each_trial_gets_a_fresh_workdir_with_its_files_filled_in(run, write, tmp_path):
     write("home/.tool/config.toml", 'base_url = "{{ model.url }}"\r\nown = "{{ other }} {{ workdir }}"')
     (tmp_path / "home/data.bin").write_bytes(b"\0{{ trial }}\xff")
