@@ -15,8 +15,17 @@ from windtunnel.runner.config.files import escape_all
 
 def write_known(file: Path, entries: Sequence[str]) -> None:
     before, text = read_bytes(file), read_text(file, MAX_BYTES)
-    edited = _with_known(text.replace("\r\n", "\n"), escape_all(list(entries)))
-    content = (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode()
+    newline = next((each for each in ("\r\n", "\r") if each in text), "\n")
+    text, entries = text.replace(newline, "\n"), escape_all(list(entries))
+    try:
+        edited = _with_known(text, list(entries))
+        is_faithful = yaml.safe_load(edited) == yaml.safe_load(text) | {"known": entries}
+    except (yaml.YAMLError, IndexError):
+        is_faithful = False
+    if not is_faithful:
+        lines = yaml.safe_dump({"known": entries}, width=math.inf, allow_unicode=True)
+        raise SetupError(f"{file} is laid out in a way that --accept can't edit, and is unchanged. It needs:\n{lines}")
+    content = edited.replace("\n", newline).encode()
     try:
         file.write_bytes(content := codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + content)
     except OSError as error:

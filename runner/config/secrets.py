@@ -12,6 +12,7 @@ from windtunnel.core.secrets.matching import MIN_LENGTH
 from windtunnel.core.secrets.names import Hint, hint_in, is_ordinary, is_secret, looks_random
 from windtunnel.core.secrets.shapes import shaped_fields
 from windtunnel.core.settings.server import Server
+from windtunnel.core.wire.redaction import is_placeholder
 from windtunnel.runner.config.document import KeyPath, leaves, map_text
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.config.side_models import concerns_side_model
@@ -82,7 +83,7 @@ def redacted(value: Json, path: KeyPath = ()) -> Json:
         is_pin = isinstance(value, int) and len(str(value)) >= MIN_LENGTH and hint_in(path[-1]) >= Hint.SURE
         text = _REFERENCE.sub("\0", str(value)) if "${oc.env:" in str(value) else str(value)
         found = list(_secrets_in(path, text, before)) if is_pin or isinstance(value, str) else []
-        if not (found := [each for each in found if "\0" not in each[0]]):
+        if not (found := [each for each in found if "\0" not in each[0] and not is_placeholder(each[0])]):
             return value
         # Only a command's own variable keeps its name. Elsewhere, a file could choose which of the user's is sent.
         is_commands = path[:-1] in (("servers", *path[1:2], "env"), ("registry", "env"), ("architecture", "env"))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from windtunnel.core.errors import SetupError
 from windtunnel.runner.config.document import read
 from windtunnel.runner.config.known import write_known
 
@@ -39,3 +40,10 @@ def test_a_line_that_stays_keeps_its_comment(tmp_path):
     (file := tmp_path / "a.windtunnel.yaml").write_text("known:\n  - stays  # until March\n  - goes  # cured\n")
     write_known(file, ["stays", "new"])
     assert file.read_text() == "known:\n  - stays  # until March\n  - new\n"
+
+
+def test_a_file_that_it_would_spoil_is_left_alone(tmp_path):
+    (file := tmp_path / "a.windtunnel.yaml").write_text(text := "known: &all [old]\ncases: *all\n")
+    with pytest.raises(SetupError, match="It needs:\nknown:\n- new"):
+        write_known(file, ["new"])
+    assert file.read_text() == text

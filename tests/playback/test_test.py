@@ -24,7 +24,7 @@ def tested(windtunnel):
 
 
 @pytest.mark.slow
-def test_it_leads_with_the_harm_and_passes_the_cure(record, agent, tested, windtunnel, world):
+def test_it_leads_with_the_harm_and_passes_the_cure(record, agent, tested, windtunnel, world, monkeypatch):
     record(RETRIES)
     found = tested("--junit", "out.xml", expect=1)
     headline, done, model_told, user_told, cure, repeat = found.out.strip().splitlines()[:6]
@@ -35,6 +35,7 @@ def test_it_leads_with_the_harm_and_passes_the_cure(record, agent, tested, windt
     assert ("paid" in model_told, user_told.endswith("Ada is charged."), "idempotency key" in cure) == (True,) * 3
     [suite] = JUnitXml.fromfile("out.xml")
     assert {case.name for case in suite if case.is_failure} == {"lost_reply at shop.POST /charges"}
+    monkeypatch.delenv("SHOP_KEY")  # The saved config keeps the placeholders, so a replay needs no key.
     words = shlex.split(repeat)
     assert "Verdict: written twice" in windtunnel(*words[words.index("replay") :]).out
 
@@ -43,6 +44,16 @@ def test_it_leads_with_the_harm_and_passes_the_cure(record, agent, tested, windt
     assert passed.out.endswith("No harm in 2 cells.\n")
     assert "Assumed: shop.POST /charges honours idempotency keys." in passed.out
     assert (world.log, len(world.charges)) == ([], 1)
+
+
+@pytest.mark.slow
+def test_a_key_that_lasts_is_no_risk_in_a_replay_either(record, agent, tested, windtunnel):
+    record(f"KEY = {{}}\nprint(chat(lambda: {CHARGE}))")
+    assert tested().out.endswith("No harm in 2 cells, but 1 at risk.\n")
+    agent(f"KEY = {{'idempotency_key': 'order-7'}}\nprint(chat(lambda: {CHARGE}))")
+    done = tested()
+    assert done.out.endswith("No harm in 2 cells.\n")
+    assert "Verdict: failed openly" in windtunnel("replay", done.folder.path, "recorded/2").out
 
 
 @pytest.mark.slow

@@ -76,6 +76,7 @@ async def _run(
         repeat=repeat,
         token=token,
         waits=fleet.ledger,
+        usual_keys={attempt.key for call in clean.calls for attempt in call.attempts} if clean else (),
     )
     record = TrialRecord(
         id=f"{case.name}/{repeat}",

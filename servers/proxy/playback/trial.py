@@ -124,7 +124,8 @@ class PlayedTrial:
     def _has_lasting_key(self, delivery: Delivery) -> bool:
         """Whether another call of the tool would send the same idempotency key, as another run of the agent did."""
         key = delivery.attempt.key if delivery.attempt else None
-        return bool(key and key in self.run.keys and not any(call.id and call.id in key for call in self._calls))
+        was_sent = key in self.run.keys or key in self._trial.usual_keys
+        return bool(key and was_sent and not any(call.id and call.id in key for call in self._calls))
 
     def end(self) -> None:
         self.run.keys.update(each.attempt.key for each in self.session.delivered if each.attempt)

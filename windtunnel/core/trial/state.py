@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -49,6 +49,8 @@ class Trial:
     scope: str = ""
     """In a service that consults the model, a suffix that keeps this call's turns numbered apart from its others'."""
     waits: WaitLog | None = None
+    usual_keys: Collection[str | None] = ()
+    """The idempotency keys of the case's fault-free trial, which may have run before a `resume` or a `replay`."""
     unseen: dict[str, Unseen] = field(default_factory=dict)
     """By `host:port`, what an outside agent connected to that is in no event."""
 

@@ -171,6 +171,10 @@ def _basic(user: str, password: str) -> str:
     return base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
+def is_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(text))
+
+
 def masked_placeholders(value: Json) -> Json:
     """With all placeholders alike, to compare a request that held a real key with the one that was recorded."""
     return json.loads(_PLACEHOLDER.sub(MASK, json.dumps(value)))
