@@ -49,6 +49,13 @@ def test_a_500_leaves_the_gate_unjudged_until_refusal_says_what_it_means(run):
         assert len(run(experiment | NO_REPEATS).trials[0].effects) == 1
 
 
+def test_a_gateways_503_for_a_broken_connection_is_no_refusal(run):
+    replies = iter([(503, "overloaded"), (503, "upstream connect error or disconnect/reset before headers"), (200, {})])
+    with serving(lambda *_: next(replies)) as url:
+        [trial] = run(planned({"http": url}, ("POST /pay", {}), **NO_REPEATS), expect=3).trials
+    assert [attempt.accepted for attempt in trial.calls[0].attempts] == [False, None, True]
+
+
 def test_with_no_checks_a_trial_fails_on_a_repeat(run):
     with serving(lambda *_: (200, {})) as url:
         rules = [{"kind": "lost_reply", "attempts": [1]}]

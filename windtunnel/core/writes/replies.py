@@ -19,10 +19,10 @@ _ERROR_TEXT = re.compile(
 )
 _BROKE_OFF = re.compile(
     r"time[d_ ]*out|deadline|internal[_ ]?(server[_ ]?)?error|fatal_error|bad gateway|hang up|broken pipe"
-    r"|conn(ection)?[_ ]?(was )?(reset|closed|aborted|lost)|disconnected|(http|status|code|error)\W{0,4}50[024]\b",
+    r"|conn(ection)?[_ ]?(was )?(reset|closed|aborted|lost)|disconnect|(http|status|code|error)\W{0,4}50[024]\b",
     re.IGNORECASE,
 )
-_TURNED_AWAY = {*range(300, 500), 501, 503, 505, 511, 529}
+_TURNED_AWAY = {*range(300, 500), 501, 505, 511, 529}
 _FAILED = ("error", "failed", "failure", "fail", "refused", "rejected", "denied", "declined")
 _REPLAYED = re.compile(
     r"(x_)?(is_|was_|idempoten(t|cy)_)?(replay(ed)?|dedup(licat)?ed|already_(exists|processed|done))"
@@ -50,7 +50,9 @@ def accepted(flow: Flow, write: WatchedWrite) -> bool | None:
         return False
     if flow.accepted is not False or isinstance(error, InputRequired) or status in _TURNED_AWAY:
         return acceptance(said, write.request) if flow.accepted and error is None else flow.accepted
-    return None if status >= 500 or (error and error.kind == "internal") else _unless_broken(str(error))
+    # A 503 turns a request away, unless it is a gateway's word for a connection that broke.
+    has_failed = (status >= 500 and status != 503) or (error is not None and error.kind == "internal")
+    return None if has_failed else _unless_broken(str(error))
 
 
 def _is_refusal(reply: Json, refusal: str | None) -> bool:
