@@ -19,6 +19,7 @@ from windtunnel.core.writes.sameness import Difference, Write, compare, fingerpr
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.results.restarts import mark_unapproved
 from windtunnel.runner.results.wording import listed
+from windtunnel.runner.results.writes import NEARBY
 
 TOGETHER_MS = 100
 """Requests that begin within this of each other were sent side by side, and neither is a retry of the other."""
@@ -209,7 +210,9 @@ class _Relations:
             self._repeat(first, sent)
             return
         failures, effect = self._history.failures_before(sent), sent.effect
-        lookalike = next((each for each in self._earlier[::-1][:20] if self._compare(each, sent).is_same), None)
+        lookalike = next(
+            (each for each in reversed(self._earlier[-NEARBY:]) if self._compare(each, sent).is_same), None
+        )
         effect.may_repeat = bool(lookalike) or any(call.target == effect.target for call, _ in failures)
         if self._server and self._server.identity and not lookalike:
             return

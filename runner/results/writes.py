@@ -12,6 +12,9 @@ from windtunnel.core.writes.replies import made_ids
 from windtunnel.core.writes.sameness import Write, compare
 from windtunnel.runner.results.records import TrialRecord
 
+NEARBY = 20
+"""How many of its neighbours a write is compared with, in the search for one that is only like it."""
+
 
 @dataclass
 class Written:
@@ -158,13 +161,15 @@ def _judge_beside(judgement: Judgement, made: Written, wanted: Written) -> None:
         for effect in suspects[:surplus]:
             (judgement.repeats if effect.may_repeat else judgement.extra).append(effect)
         return
-    writes = [made.write(effect) for effect in made.distinct]
-    lacking = sorted(wanted.distinct, key=lambda effect: _distance(wanted.write(effect), writes)) if surplus else []
-    judgement.missing += lacking[len(writes) :]
+    writes, aims = ([part.write(effect) for effect in part.distinct] for part in (made, wanted))
+    if surplus:
+        gaps = [_distance(aim, writes[max(0, place - NEARBY) : place + NEARBY]) for place, aim in enumerate(aims)]
+        lacking = sorted(range(len(aims)), key=lambda place: (place >= len(writes) + NEARBY, gaps[place]))
+        judgement.missing += [wanted.distinct[place] for place in lacking[len(writes) :]]
     for place, effect in enumerate(made.distinct):
         # With as many effects as were wanted, a reworded retry may still stand in the place of another write.
-        others = map(wanted.write, wanted.distinct[place:])
-        if effect.doubt and _distance(writes[place], others) >= max(1, _distance(writes[place], writes[:place])):
+        earlier, wanted_next = writes[max(0, place - NEARBY) : place], aims[place : place + NEARBY]
+        if effect.doubt and _distance(writes[place], wanted_next) >= max(1, _distance(writes[place], earlier)):
             judgement.doubtful.append(effect)
 
 
