@@ -208,4 +208,4 @@ def test_explore_tries_each_fault_on_the_requests_that_the_agent_made(windtunnel
     experiment = calling(crm, "persist(lambda: post(api + '/refunds', {'amount': 5}, 1))")
     explored = windtunnel("explore", write("refund.yaml", experiment), "--trust", expect=None)
     twice = {fault.kind for trial in explored.trials if trial.accepted_twice() for fault in trial.faults}
-    assert twice == {"lost_reply", "truncated"}
+    assert twice == {"lost_reply", "truncated", "late"}
