@@ -7,7 +7,7 @@ from windtunnel.components.models.apis import APIS
 from windtunnel.runner.record.survey import Survey
 from windtunnel.runner.record.watch import Watched
 from windtunnel.runner.results.wording import counted, listed
-from windtunnel.servers.proxy.playback.file import Entry, Kind
+from windtunnel.servers.proxy.playback.file import MAX_BODY_BYTES, Entry, Kind
 from windtunnel.servers.proxy.playback.script import RecordedServer, Step
 
 _PROTOCOLS: dict[Kind, str] = {"http": "HTTP", "mcp": "MCP", "a2a": "A2A"}
@@ -53,6 +53,9 @@ def notes(watched: Watched) -> Iterator[str]:
     """On what a trial will not find as this run did."""
     if files := watched.changed_files:
         yield f"The agent changed {listed(files, most=8)}. Each trial starts from the files as they are then."
+    for origin in dict.fromkeys(capture.origin for capture in watched.captures if capture.is_too_large):
+        limit = f"{MAX_BODY_BYTES // 2**20} MiB"
+        yield f"A reply from {origin} is over the limit of {limit}. A trial finds the connection closed in its place."
     for address, what in watched.unseen.items():
         yield (
             f"{address} was passed on and not recorded ({what}), so a trial can't reach it. "

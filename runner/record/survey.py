@@ -57,7 +57,8 @@ def _entries(captures: Sequence[Capture], kinds: Sequence[Kind]) -> list[Entry]:
     """Without a model's failures, which are not the agent's doing, nor MCP messages that need no recording."""
     entries, seen = [], set()
     for capture, kind in zip(captures, kinds, strict=True):
-        if kind == "mcp" and mcp_routine(capture.request):
+        is_redirected = capture.response is not None and capture.response.status in (307, 308)
+        if kind == "mcp" and (mcp_routine(capture.request) or is_redirected):
             continue
         entry = capture.entry(kind)
         is_needless = (kind == "telemetry" and entry.url in seen) or (kind == "model" and entry.reply is None)

@@ -139,7 +139,8 @@ def test_the_budget_caps_a_live_model(record, windtunnel, world):
     record(f"print(chat(lambda: {CHARGE}))")
     assert "needs model.prices" in run_test(windtunnel, "--live", "model", "budget=1", expect=2).err
 
-    run_test(windtunnel, "--live", "model", "budget=0.001", "model.prices={input:1,output:1}", expect=None)
+    more_cells = "explore.kinds=[error,reset,unavailable]"
+    run_test(windtunnel, "--live", "model", "budget=0.001", "model.prices={input:1,output:1}", more_cells, expect=None)
 
     assert len(world.log) == 1
 

@@ -17,8 +17,9 @@ def servers():
     return yaml.safe_load(Path("agent.windtunnel.yaml").read_text())["servers"]
 
 
-@pytest.mark.parametrize("mode", ["legacy", "auto"])
-def test_mcp_is_played_back_with_its_handshakes_and_sessions(record, play, mode):
+@pytest.mark.parametrize(("mode", "path"), [("legacy", "/mcp"), ("auto", "/mcp/")])
+def test_mcp_is_played_back_with_its_handshakes_and_sessions(record, play, mode, path):
+    """The server redirects the second path to the first."""
     server, orders = MCPServer("shop", log_level=None), []
     server.tool(name="get_orders")(lambda: len(orders))
     server.tool(name="order")(lambda: orders.append(1) or "ordered")
@@ -28,7 +29,7 @@ import asyncio, mcp
 async def use(tool):
     for _ in range(2):
         try:
-            async with mcp.Client("{url}/mcp", mode="{mode}") as client:
+            async with mcp.Client("{url}{path}", mode="{mode}") as client:
                 return (await client.call_tool(tool, {{}})).content[0].text
         except Exception:
             pass

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from windtunnel.components.models.api import ModelApi
 from windtunnel.components.models.apis import APIS
 from windtunnel.components.models.codec import ModelCodec
-from windtunnel.core.errors import Failure, SetupError
+from windtunnel.core.errors import Failure
 from windtunnel.core.wire.bodies import decompress, storable
 from windtunnel.core.wire.credentials import in_request
 from windtunnel.core.wire.messages import Request, Response
@@ -66,14 +66,14 @@ class Capture:
         """Let them learn the credentials in the request and in the reply."""
         placeholders.learn(self.origin, self.request, self.response.headers if self.response else None, self._content())
 
+    @property
+    def is_too_large(self) -> bool:
+        return len(self._body) > MAX_BODY_BYTES or len(self._content()) > MAX_BODY_BYTES
+
     def reply(self) -> StoredReply | None:
-        if self.response is None or self._is_cut:
+        if self.response is None or self._is_cut or self.is_too_large:
             return None
         body = self._content()
-        if max(len(body), len(self._body)) > MAX_BODY_BYTES:
-            raise SetupError(
-                f"A reply from {self.origin} is over a recording's limit of {MAX_BODY_BYTES // 2**20} MiB."
-            )
         return StoredReply.of(self.response.status, self.response.headers, body, is_head=self.request.method == "HEAD")
 
     def entry(self, kind: Kind) -> Entry:

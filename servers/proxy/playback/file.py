@@ -18,6 +18,7 @@ from windtunnel.core.base import Json, one_of
 from windtunnel.core.errors import SetupError
 from windtunnel.core.settings import risk
 from windtunnel.core.text import clip, printable
+from windtunnel.core.wire.codec import SEND_ELSEWHERE
 from windtunnel.servers.proxy.playback.bodies import Stored, StoredReply
 
 VERSION = 1
@@ -63,7 +64,7 @@ class Entry(Stored):
     request: Json = None
     """The JSON body. For plain HTTP, the fields of the query and of the body."""
     reply: StoredReply | None = None
-    """None if the connection broke, or the agent stopped waiting. A model's is whole, even if it was streamed."""
+    """None if the connection broke, the agent stopped waiting, or it is too large. A model's is stored whole."""
     credentials: list[str] = Field(default_factory=list)
     """The placeholders of those that the request held. `--live` sends each only to a host that it went to."""
     after: list[int] | None = None
@@ -79,7 +80,7 @@ class Entry(Stored):
 
     @property
     def succeeded(self) -> bool:
-        return self.reply is not None and self.reply.status < 400
+        return self.reply is not None and self.reply.status < 400 and self.reply.status not in SEND_ELSEWHERE
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """`--live`: the real model or service is called with the real credential, and what it says joins the recording."""
 
+import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,10 @@ from windtunnel.core.wire.client import Http
 from windtunnel.core.wire.messages import Request, Response
 from windtunnel.core.wire.redaction import Placeholders, with_real
 from windtunnel.core.wire.upstream import HttpUpstream
+from windtunnel.servers.proxy.playback.aliases import skeleton
 from windtunnel.servers.proxy.playback.capture import Capture, blanked
 from windtunnel.servers.proxy.playback.file import Entry
+from windtunnel.servers.proxy.playback.model import Told
 
 
 class Live:
@@ -29,6 +32,7 @@ class Live:
         self._real: dict[str, dict[str, str]] = defaultdict(dict)
         """By origin, the credential for each placeholder that the agent sent there when it was recorded."""
         self._placeholders: Placeholders | None = None
+        self._asking: dict[tuple[str, ...], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.token_urls: set[str] = set()
         """Where the agent gets a token for something that is live. A recorded token would be refused."""
 
@@ -57,6 +61,10 @@ class Live:
     @property
     def is_spent(self) -> bool:
         return self._budget is not None and self._budget <= 0
+
+    def turn_to_ask(self, told: Told) -> asyncio.Lock:
+        """Trials ask the same thing one at a time. Under a budget they ask everything so, or all would overspend it."""
+        return self._asking[() if self._budget is not None else tuple(skeleton(text) for _, text in told.results)]
 
     async def send(self, origin: str, request: Request) -> Response:
         return await HttpUpstream(self._http, origin, {})(with_real(request, self._real[origin]))

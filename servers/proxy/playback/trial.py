@@ -86,7 +86,7 @@ class PlayedTrial:
         written = sorted(service.written)
 
         def keep() -> None:
-            with suppress(SetupError):  # It is too large to store, and the agent has it all the same.
+            with suppress(SetupError):  # The recording is full, and the agent has its reply all the same.
                 entry = capture.entry(service.recorded.kind)
                 if step and step.entry.reply and entry.reply and entry.succeeded:
                     service.take(step, asked, call)

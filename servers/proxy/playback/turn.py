@@ -1,5 +1,6 @@
 """The model's front for a recording: an attempt at a turn is answered by a line of it, or by giving up."""
 
+from functools import partial
 from secrets import token_hex
 
 from windtunnel.components.models.api import Completion, ModelApi
@@ -11,7 +12,7 @@ from windtunnel.core.wire.messages import Request, Response
 from windtunnel.servers.proxy.model.front import TurnAttempt
 from windtunnel.servers.proxy.playback.capture import Capture
 from windtunnel.servers.proxy.playback.file import origin_of
-from windtunnel.servers.proxy.playback.model import Told
+from windtunnel.servers.proxy.playback.model import Match, Told
 from windtunnel.servers.proxy.playback.trial import PlayedTrial
 
 GIVING_UP = "I failed: a tool did not return what it returned when this conversation was recorded."
@@ -30,9 +31,16 @@ class PlayedTurn(TurnAttempt):
         return self._paid or super()._usage(reply)
 
     async def _answer(self, request: Request) -> Response:
+        played, told = self._played, Told.of(self._api, self._body)
+        find = partial(played.model.find, self._api, told, has_met_fault=played.has_met_fault)
+        if (match := find()).turn or "model" not in played.run.file.live:
+            return await self._reply(request, match)
+        with self._trial.clock.off_the_clock():  # A slow model is no hang of the agent's.
+            async with played.run.live.turn_to_ask(told):
+                return await self._reply(request, find())  # Another trial may have asked the same by now.
+
+    async def _reply(self, request: Request, match: Match) -> Response:
         played, run = self._played, self._played.run
-        told = Told.of(self._api, self._body)
-        match = played.model.find(self._api, told, has_met_fault=played.has_met_fault)
         if match.turn and match.turn.entry.reply:
             if match.news:
                 played.note("prompt_changed", "model", match.news)
