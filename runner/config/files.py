@@ -35,8 +35,9 @@ def anchor(value: Json, folder: Path, key: str = "") -> Json:
         return [anchor(item, folder, f"{key}.{index}") for index, item in enumerate(value)]
     if isinstance(value, dict):
         anchored = {name: anchor(item, folder, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
+        holds_arms = key == "sweep" or (key.startswith("sweep.") and _is(key.removeprefix("sweep."), "command"))
         for name in value:
-            if _is(f"{key}.{name}".lstrip("."), "command") and key != "sweep":
+            if _is(f"{key}.{name}".lstrip("."), "command") and not holds_arms:
                 anchored.setdefault(name.removesuffix("command") + "cwd", str(folder))
         return anchored
     is_path = _is(key, "cwd|python|file|files") or _SCENARIO_FILES.fullmatch(key) or _RECORDING.fullmatch(key)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.experiments import outcomes, purchase
 from windtunnel.runner.config.document import dump, read
+from windtunnel.runner.config.files import anchor
 from windtunnel.runner.config.jobs import Invocation, Study
 
 
@@ -85,6 +86,12 @@ def test_hydras_own_flags_work(windtunnel, tmp_path):
     words = ["protocol=local", "cases=iswc-vienna", "hydra.run.dir=out/${seed}"]
     assert windtunnel(*words).folder.path == tmp_path / "out/0"
     assert "already holds results" in windtunnel(*words, expect=2).err
+
+
+@pytest.mark.parametrize("owner", ["architecture", "servers.shop", "registry"])
+def test_a_named_sweep_over_a_command_has_only_its_own_arms(tmp_path, owner):
+    data = {"sweep": {f"{owner}.command": {"py": ["python", "a.py"], "ts": ["node", "a.ts"], "command": ["sh"]}}}
+    assert anchor(data, tmp_path) == data
 
 
 def test_the_command_line_picks_arms_of_a_sweep_by_their_labels(write):
