@@ -11,6 +11,8 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.wire.codec import Change, Codec
 from windtunnel.core.wire.messages import Request, Response
 
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+
 
 class ModelCodec(Codec):
     def __init__(self, api: ModelApi) -> None:
@@ -33,14 +35,18 @@ class ModelCodec(Codec):
         if self._assembler:
             try:
                 self._assembler.add(message)
-            except (AttributeError, LookupError, TypeError) as error:
+            except _WRONG_SHAPE as error:
                 self._unreadable = describe(error)
             self.is_done = self._assembler.is_over
         if self.response.status < 300 and (not self._assembler or self._assembler.is_complete or self.is_done):
             self.accepted = not self._api.error_in(self.so_far() if self.is_done else message)
 
     def so_far(self) -> Json:
-        return self._assembler.reply() if self._assembler else self.message
+        try:
+            return self._assembler.reply() if self._assembler else self.message
+        except _WRONG_SHAPE as error:
+            self._unreadable = describe(error)
+            return None
 
     def outcome(self) -> Json:
         reply = self.so_far()

@@ -4,6 +4,7 @@ It is written on h11 and not on an ASGI server, since a fault must be able to cl
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from http.client import responses
 from typing import cast
@@ -16,6 +17,9 @@ from windtunnel.core.wire.connections import MAX_HEADER_BYTES
 from windtunnel.core.wire.credentials import learn_request
 from windtunnel.core.wire.messages import Request, Response
 
+PROMPT_SECONDS = 1
+"""An agent that hangs up this soon after a part of the response was not waiting for the rest."""
+
 
 class Exchange:
     """One request, and the connection on which the agent waits for the response."""
@@ -27,6 +31,12 @@ class Exchange:
         self.request = request
         self.connection = connection
         self._has_ended = False
+        self._sent_at: float | None = None
+
+    @property
+    def was_left_unread(self) -> bool:
+        """Asked when the agent hangs up: whether it had just been sent the head, or a part of the body."""
+        return self._sent_at is not None and time.monotonic() - self._sent_at < PROMPT_SECONDS
 
     def abandon(self) -> None:
         """Stop working on the request. The connection stays open, and silent."""
@@ -41,9 +51,11 @@ class Exchange:
                 await self.connection.write(_head(response, len(response.body)), h11.Data(response.body))
             else:
                 await self.connection.write(_head(response))
+                self._sent_at = time.monotonic()
                 async for chunk in response.chunks():
                     if chunk and has_body:
                         await self.connection.write(h11.Data(chunk))
+                        self._sent_at = time.monotonic()
             self._has_ended = True
             self.connection.end_response()
         finally:

@@ -165,6 +165,8 @@ class ProxySession:
             codec = delivery.flow.codec
             is_open = delivery.event.service == service and (delivery.failure or codec.is_unfinished)
             if is_open and codec.is_continued_by(exchange.request):
+                if not (delivery.ended.is_set() or delivery.invites_retry or codec.is_call(exchange.request)):
+                    return False  # The agent polls while it still waits on another exchange, which must go on.
                 delivery.exchange.abandon()
                 await delivery.ended.wait()
                 delivery.exchange = exchange
@@ -219,7 +221,10 @@ class ProxySession:
                 await self.workplace.kill()
             exchange.drop()
         except asyncio.CancelledError:
-            if not flow.has_ended and delivery.attempt:
+            has_its_status = flow.codec.status_is_outcome and exchange.was_left_unread and not delivery.injection.reply
+            if not flow.has_ended and has_its_status:
+                flow.end(flow.read_outcome())
+            elif not flow.has_ended and delivery.attempt:
                 delivery.attempt.abandoned = not self._is_over
                 if flow.late and not flow.late.empty():
                     await_late_reply(self.trial, delivery.attempt, flow)

@@ -2,7 +2,7 @@ import asyncio
 import gzip
 
 import pytest
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 
 from tests.lad.strangers import stranger
 from tests.support.namespace import network_namespace
@@ -73,12 +73,12 @@ def test_a_redirect_is_followed_only_within_the_origin():
 def test_documents_that_are_too_big_or_not_valid_are_left_out_with_the_reason():
     with stranger(advertised=False) as provider:
         listing, card = provider.pages[LISTING_PATH], provider.pages[CARD_PATH]
-        packed = Response(gzip.compress(JSONResponse(listing).body), headers={"content-encoding": "gzip"})
+        packed = Response(gzip.compress(b" " * 2**24), headers={"content-encoding": "gzip"})
         for path, page, reason in [
             (LISTING_PATH, listing | {"padding": "x" * 256 * 1024}, "over 256 KiB"),
             (LISTING_PATH, listing | {"agents": listing["agents"] * 101}, "at most 100 items"),
             (LISTING_PATH, listing | {"version": "2.0"}, "not a valid listing: version"),
-            (LISTING_PATH, packed, "not a valid listing"),
+            (LISTING_PATH, packed, "over 256 KiB"),
             (LISTING_PATH, listing | {"agents": [{"name": "x", "agent_card_url": "card.json"}]}, "not a plain http"),
             (CARD_PATH, [], "not a valid card"),
             (CARD_PATH, card | {"supportedInterfaces": []}, "names no address"),

@@ -8,9 +8,10 @@ from itertools import product
 
 import pytest
 
-from tests.own.standins import a2a, mcp, serving, text
+from tests.own.standins import a2a, command, mcp, serving, text
 from tests.support.experiments import calls
 from tests.wire.support import fleet_for, new_trial
+from windtunnel.components import protocols
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Envelope
 from windtunnel.core.trial.calls import make_call
@@ -118,21 +119,23 @@ PROTOCOLS = {
 }
 
 
-async def by_link(fleet, operation, rules):
+async def by_link(fleet, operation, rules, message="Go."):
     trial, peer = await new_trial(fleet, *rules)
     async with trial.backlog:
-        await make_call(trial, peer, operation, {"message": "Go."})
+        await make_call(trial, peer, operation, {"message": message})
     return trial
 
 
-async def through_proxy(fleet, operation, rules):
+async def through_proxy(fleet, operation, rules, message="Go."):
     """The agent is the protocol's SDK, with no flow of ours around it."""
     trial, peer = await new_trial(fleet, *rules)
     async with trial.backlog, fleet.network.proxy.admit(trial, [peer]) as session:
         address = replace(peer.address, name="proxied", url=session.urls["peer"])
+        if address.start:
+            address = replace(address, transport=protocols.MCP, start=None)
         link, _ = await fleet.network.open(address)
         with suppress(Failure):
-            await link.call(operation, {"message": "Go."}, Envelope(trial="t"))
+            await link.call(operation, {"message": message}, Envelope(trial="t"))
         await fleet.network.disconnect(address)
     return trial
 
@@ -172,6 +175,37 @@ def test_a_link_and_the_proxy_give_one_answer(write, key):
 
     with serving(handle) as url:
         assert asyncio.run(wrong_cells(url)) == []
+
+
+ON_STDIO = """
+for asked in map(json.loads, sys.stdin):
+    if asked["method"] == "tools/call":
+        reply = {"jsonrpc": "2.0", "id": asked["id"]} | REPLIES[asked["params"]["arguments"]["message"]]
+        print(json.dumps(reply), flush=True)
+    elif reply := mcp_reply(asked, None):
+        print(json.dumps(reply), flush=True)
+"""
+
+
+def test_a_link_and_the_proxy_give_one_answer_on_stdio(write):
+    shapes = {name: row for name, row in MCP.items() if isinstance(row[0], dict)}
+    shapes["no result"] = ({"result": None}, "malformed", None)
+    replies = {name: reply for name, (reply, _, _) in shapes.items()}
+    server = command(f"REPLIES = {replies!r}{ON_STDIO}")
+    table = [(shape, [], kind, accepted) for shape, (_, kind, accepted) in shapes.items()]
+    table += [("a result", [{"kind": fault}], kind, False) for fault, kind in BEFORE.items()]
+    table += [(shape, [{"kind": "lost_reply"}], "disconnected", row[2]) for shape, row in shapes.items()]
+
+    async def wrong_cells():
+        wrong = []
+        async with fleet_for(write, server | {"writes": ["*"]}) as fleet:
+            for (shape, rules, *expected), way in product(table, (by_link, through_proxy)):
+                [call] = calls(await way(fleet, "get", rules, shape))
+                if (got := [call.attempts[0].failure, call.attempts[0].accepted]) != expected:
+                    wrong.append((shape, rules, way.__name__, got, expected))
+        return wrong
+
+    assert asyncio.run(wrong_cells()) == []
 
 
 @pytest.mark.parametrize("way", [by_link, through_proxy])

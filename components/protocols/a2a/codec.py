@@ -17,6 +17,8 @@ from windtunnel.core.wire.messages import Request, Response
 _SENDS = re.compile(r"(message|tasks)/(send|stream|sendSubscribe)|Send(Streaming)?Message")
 _FOLLOWS = ("GetTask", "SubscribeToTask", "tasks/get", "tasks/resubscribe")
 _UNDER_WAY = ("submitted", "working")
+_WAITING = ("input-required", "auth-required")
+_NOT_DONE = (*_WAITING, "failed", "canceled", "rejected")
 _WRAPPERS = ("result", "task", "message", "msg", "statusUpdate", "artifactUpdate", "status_update", "artifact_update")
 _INTERNAL_ERROR = -32603
 
@@ -60,6 +62,7 @@ class A2aCodec(Codec):
         super().__init__()
         self._schema = operation.output_schema
         self._wraps_data = False
+        self._answers_task = False
         self.task = content.Task()
 
     def is_call(self, request: Request) -> bool:
@@ -82,6 +85,7 @@ class A2aCodec(Codec):
         super().begin(request, response)
         if (message := message_in(request)) is not None:
             self._wraps_data, self.task = "content" in message, content.Task()
+            self._answers_task = bool(message.get("taskId"))
 
     def read(self, message: Json) -> None:
         self.message = message
@@ -99,15 +103,7 @@ class A2aCodec(Codec):
                 self.is_done = True
                 self.accepted = bool(task.state)  # A task stays accepted when a later poll fails.
             case {"status": {"state": _} as status}:
-                if "artifacts" in update or "history" in update:
-                    task.artifacts = [*map(self._current, update.get("artifacts") or ())]
-                    task.history = [*map(self._current, update.get("history") or ())]
-                elif task.said:
-                    task.history.append(task.said)
-                task.id = update.get("taskId") or update.get("id") or task.id
-                task.state, task.said = state_of(status), self._current(status.get("message"))
-                self.is_done = task.state not in _UNDER_WAY
-                self.accepted = task.state in (*_UNDER_WAY, "completed")
+                self._take_status(update, status)
             case {"artifact": dict(artifact)}:
                 task.add_artifact(self._current(artifact), appends=bool(update.get("append") or artifact.get("append")))
             case {"parts": list()} | {"content": list()} if task.state:
@@ -118,6 +114,24 @@ class A2aCodec(Codec):
             case dict():
                 for key in update.keys() & _WRAPPERS:
                     self._take(update[key])
+
+    def _take_status(self, update: Json, status: Json) -> None:
+        task, is_first = self.task, not self.task.state
+        if "artifacts" in update or "history" in update:
+            task.artifacts, task.history = self._each(update.get("artifacts")), self._each(update.get("history"))
+        elif task.said:
+            task.history.append(task.said)
+        task.id = update.get("taskId") or update.get("id") or task.id
+        task.state, task.said = state_of(status), self._current(status.get("message"))
+        if is_first and self._answers_task and self.response.has_events and "id" in update and task.state in _WAITING:
+            return  # The stream opens with the task as it stood before our answer, and its updates follow.
+        self.is_done = task.state not in _UNDER_WAY
+        self.accepted = True if task.state in (*_UNDER_WAY, "completed") else False if task.state in _NOT_DONE else None
+
+    def _each(self, holders: Json) -> list[dict[str, Json]]:
+        if holders and not isinstance(holders, list):
+            raise Failure("malformed", "the task's artifacts or history can't be read")
+        return [*map(self._current, holders or ())]
 
     def _current(self, holder: Json) -> dict[str, Json]:
         return with_current_parts(holder, wraps_data=self._wraps_data)
@@ -132,7 +146,9 @@ class A2aCodec(Codec):
             case {"error": dict(error)}:
                 kind: FailureKind = "internal" if error.get("code") == _INTERNAL_ERROR else "invalid"
                 raise Failure(kind, as_text(error.get("message") or ""))
-        if self.response.has_events and not self.is_done:
+        if task.state in _WAITING:
+            self.accepted = False
+        elif self.response.has_events and not self.is_done:
             raise Failure("disconnected", "the stream ended before the task did")
         if not (task.state and isinstance(self.message, dict)):
             raise Failure("malformed", "the reply holds no task and no message")

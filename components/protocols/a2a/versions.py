@@ -11,6 +11,9 @@ _FILE_FIELDS = {
     "bytes": "raw",
     "fileWithBytes": "raw",
 }
+_STATES = "unspecified submitted working completed failed canceled input-required rejected auth-required"
+_STATE_BY_NUMBER = {str(number): state for number, state in enumerate(_STATES.split())}
+"""Protobuf's JSON may give an enum as its number."""
 
 
 def as_object(value: Json) -> dict[str, Json]:
@@ -20,7 +23,7 @@ def as_object(value: Json) -> dict[str, Json]:
 def state_of(status: Json) -> str:
     """In lower case, as in `input-required`."""
     state = str(status["state"]).lower().removeprefix("task_state_").replace("_", "-")
-    return "canceled" if state == "cancelled" else state
+    return "canceled" if state == "cancelled" else _STATE_BY_NUMBER.get(state, state)
 
 
 def with_current_parts(holder: Json, *, wraps_data: bool) -> dict[str, Json]:

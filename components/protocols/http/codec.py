@@ -22,7 +22,14 @@ def call_in(request: Request) -> Asked:
 
 
 class HttpCodec(Codec):
-    """A redirect leads to another path, and so to another operation: it ends the attempt, and is no failure."""
+    """A redirect is no failure. An outside agent's next request names another path, and so is a call of its own."""
+
+    status_is_outcome = True
+
+    def __init__(self, *, follows_redirects: bool = False) -> None:
+        """For a caller that `follows_redirects` within one attempt, a fault waits for the reply to the work."""
+        super().__init__()
+        self._follows_redirects = follows_redirects
 
     def begin(self, request: Request, response: Response) -> None:
         super().begin(request, response)
@@ -31,7 +38,9 @@ class HttpCodec(Codec):
 
     @property
     def is_redirected(self) -> bool:
-        return False
+        return (
+            self._follows_redirects and self.response.status in SEND_ELSEWHERE and "location" in self.response.headers
+        )
 
 
 def _body(request: Request) -> Json:

@@ -53,7 +53,7 @@ class HttpLink(Link):
         method, _, path = operation.partition(" ")
         url, is_read = below(self._url, path), method in READS
         url = url.copy_merge_params(arguments) if is_read and arguments else url
-        with read_by(HttpCodec()) as flow:
+        with read_by(HttpCodec(follows_redirects=True)) as flow:
             for _ in range(MAX_REDIRECTS + 1):
                 try:
                     response = await self._client.request(method, url, json=None if is_read else arguments or None)

@@ -91,9 +91,10 @@ class McpCodec(Codec):
         super().read_event(event)
 
     def read(self, message: Json) -> None:
+        if isinstance(message, list):  # The revision of March 2025 lets a server send a batch.
+            message = next(filter(self._is_the_response, message), message)
         self.message = message
-        asked = self._asked.json if self._asked else message
-        if not (is_response(message) and message["id"] in (asked["id"], None)):
+        if not self._is_the_response(message):
             return
         self.is_done, self._response = True, self._after_task(storable(message))
         match self._response:
@@ -103,6 +104,12 @@ class McpCodec(Codec):
                 self.accepted = None if failure_of(error).kind == "malformed" else False
             case {"result": dict(result)}:
                 self.accepted = not (result.get("isError") or result.get("resultType") == "input_required")
+
+    def _is_the_response(self, message: Json) -> bool:
+        """An error may lack an id, and the SDKs take a number that comes back in quotes."""
+        if not is_response(message):
+            return isinstance(message, dict) and isinstance(message.get("error"), dict) and "method" not in message
+        return not self._asked or message["id"] is None or str(message["id"]) == str(self._asked.json["id"])
 
     @property
     def _is_poll(self) -> bool:
@@ -160,4 +167,5 @@ class McpCodec(Codec):
         value = change(content.read_result(result, has_schema=self._has_schema)[0])
         changed = result | {"content": [content.text_block(value)]}
         changed |= {"structuredContent": value} if "structuredContent" in result else {}
-        return message | {"result": message["result"] | {"result": changed} if self._is_poll else changed}
+        response = self.message
+        return response | {"result": response["result"] | {"result": changed} if self._is_poll else changed}

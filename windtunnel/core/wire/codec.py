@@ -35,6 +35,8 @@ class Codec:
 
     max_bytes = MAX_MESSAGE_BYTES
     """A larger body is passed on, and read as a note of its size."""
+    status_is_outcome = False
+    """A caller may take the status for the outcome, and never read the body."""
 
     def __init__(self) -> None:
         self.request: Request | None = None

@@ -166,6 +166,7 @@ async def _deliver(flow: Flow, request: Request, response: Response) -> Response
             if changed is not message:
                 body = changed.encode() if isinstance(changed, str) else encode(changed)
                 response.headers["content-type"] = fault.text_type if isinstance(changed, str) else "application/json"
+                response.status = 200 if response.status == 204 else response.status  # A 204 can carry no body.
             response = response.with_body(body)
         else:
             _read_body(flow, body, len(body))
