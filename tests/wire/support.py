@@ -9,9 +9,9 @@ from windtunnel.runner.execution.runs.environment import open_environment
 
 
 @asynccontextmanager
-async def fleet_for(write, server):
+async def fleet_for(write, server, **settings):
     """What a run starts for an outside agent and one server, `peer`. The test plays the agent."""
-    file = write("a.yaml", against({"peer": server}, "", recovery="none", **{"recovery.timeout": 60}))
+    file = write("a.yaml", against({"peer": server}, "", recovery="none", **{"recovery.timeout": 60}, **settings))
     config = Study(Invocation(file, trust=True)).jobs[0].config
     async with open_environment(config, file.with_name("ledger.db")) as ready:
         yield ready.fleet

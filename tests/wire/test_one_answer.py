@@ -6,15 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
+import httpx2
 import pytest
 
 from tests.own.standins import a2a, command, mcp, serving, text
 from tests.support.experiments import calls
 from tests.wire.support import fleet_for, new_trial
 from windtunnel.components import protocols
+from windtunnel.components.models.apis import APIS
 from windtunnel.core.errors import Failure
 from windtunnel.core.link import Envelope
-from windtunnel.core.trial.calls import make_call
+from windtunnel.core.trial.calls import Peer, make_call
+from windtunnel.core.trial.completions import model_operation
+from windtunnel.core.wire.messages import Request
 
 EVENTS = {"content-type": "text/event-stream"}
 BEFORE = {"error": "internal", "rate_limit": "rate_limited", "unavailable": "unavailable", "reset": "disconnected"}
@@ -206,6 +210,50 @@ def test_a_link_and_the_proxy_give_one_answer_on_stdio(write):
         return wrong
 
     assert asyncio.run(wrong_cells()) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("api", APIS.values(), ids=APIS)
+def test_a_link_and_the_proxy_give_one_answer_on_a_models_api(write, monkeypatch, api):
+    """A provider's own trouble is waited out, so it is left to the tests of patience."""
+    whole = api.write_reply(APIS["chat"].read({"choices": [{"message": {"content": "Good day."}}]}), "m")
+    shapes = {
+        "a reply": ((200, whole), None, True),
+        "a stream": ((200, b"".join(api.stream(whole)), EVENTS), None, True),
+        "401": ((401, {"error": {"message": "Wrong key"}}), "denied", False),
+        "a blocked prompt": ((400, {"error": {"message": "content_filter"}}), "refused", False),
+    }
+    table = [(shape, [], kind, accepted) for shape, (_, kind, accepted) in shapes.items()]
+    table += [("a reply", [{"kind": fault}], kind, False) for fault, kind in BEFORE.items()]
+    for ((fault, form), kind), (shape, (*_, accepted)) in product(AFTER.items(), shapes.items()):
+        table.append((shape, [{"kind": fault, "as": form}], kind, accepted))
+    body, now = {"model": "m"}, {}
+
+    async def ask(fleet, rules, is_proxied):
+        trial, _ = await new_trial(fleet, *(rule | {"target": "model"} for rule in rules))
+        address = fleet.setup.outside_model.endpoint(api.name)
+        if is_proxied:
+            async with fleet.network.proxy.admit(trial, []) as session, httpx2.AsyncClient() as client:
+                request = api.outgoing(Request("POST", ""), body)
+                with suppress(httpx2.TransportError):
+                    await client.post(api.url(session.model_url + api.base_path) + request.path, content=request.body)
+        else:
+            await make_call(trial, Peer(address, {"main": model_operation("main")}), "main", body)
+        [attempt] = calls(trial, "model")[0].attempts
+        return [attempt.failure, attempt.accepted]
+
+    async def wrong_cells(url):
+        wrong = []
+        model = {"name": "m", "api": api.name, "base_url": url + api.base_path, "api_key_env": "A_KEY"}
+        async with fleet_for(write, {"http": url}, model=model) as fleet:
+            for (now["shape"], rules, *expected), is_proxied in product(table, (False, True)):
+                if (got := await ask(fleet, rules, is_proxied)) != expected:
+                    wrong.append((now["shape"], rules, is_proxied, got, expected))
+        return wrong
+
+    monkeypatch.setenv("A_KEY", "a-key-for-tests")
+    with serving(lambda _: shapes[now.get("shape", "a reply")][0]) as url:
+        assert asyncio.run(wrong_cells(url)) == []
 
 
 @pytest.mark.parametrize("way", [by_link, through_proxy])
