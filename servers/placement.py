@@ -139,7 +139,7 @@ class Placement:
         return self._host(name, build, transport, "agent", timeout, behind, rules=offered, is_listed=True)
 
     def _service(self, name: str, role: Role, build: Callable[[], Service]) -> Service:
-        """To describe it. The process that hosts it builds its own."""
+        """Build the service only to describe it. The process that hosts it builds its own."""
         if (name, role) not in self._services:
             self._services[name, role] = build()
         return self._services[name, role]

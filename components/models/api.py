@@ -49,7 +49,7 @@ class Completion:
     cut_off: str | None = None
     """The provider's word for why the reply ended before the model had finished, such as `length`."""
     id: str = ""
-    """For a reply that we write."""
+    """It is set only in a reply that we write."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def failure_in(api: ModelApi, status: int, body: Json, headers: Mapping[str, str
 
 
 def is_providers_trouble(failure: Failure) -> bool:
-    """For a failure that no fault caused."""
+    """Ask this only of a failure that no fault caused."""
     return failure.kind in TRANSIENT
 
 

@@ -8,7 +8,7 @@ from windtunnel.core.base import Json
 from windtunnel.core.wire.sse import as_event
 
 MAX_RECORDED_CHARS = 4 * 2**20
-"""Of one text in a streamed reply. No model writes as much, and the agent gets the rest all the same."""
+"""The limit on one text in a streamed reply. No model writes as much, and the agent gets the rest all the same."""
 
 
 class Assembler(ABC):

@@ -31,7 +31,7 @@ def tool_names(operations: Sequence[Operation]) -> dict[str, Operation]:
 @dataclass(frozen=True)
 class Toolbox:
     tools: list[Json]
-    """As a request holds them."""
+    """They are in the form that a request holds."""
     targets: dict[str, str]
     """The operation that each tool's name stands for."""
     changes: dict[str, list[str]]

@@ -67,7 +67,7 @@ def _meanings(texts: Sequence[list[str]]) -> list[Vectors]:
 
 
 class _TfIdf:
-    """Of words and pairs of words. scikit-learn's takes longer to import than the whole classifier takes to fit."""
+    """Weighs words and pairs of words. scikit-learn's takes longer to import than the whole classifier takes to fit."""
 
     def __init__(self, examples: Sequence[list[str]]) -> None:
         places: dict[str, list[int]] = {}

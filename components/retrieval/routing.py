@@ -23,7 +23,7 @@ PERSONAL = 0.5
 """A sentence with this score holds back the whole message, whatever the others ask."""
 
 MAX_SKILLS = 50
-"""Of one agent. Strangers write the cards, and the time to fit grows with the cube of the examples."""
+"""The limit for one agent. Strangers write the cards, and the time to fit grows with the cube of the examples."""
 MAX_EXAMPLES = 1800
 MAX_SENTENCES = 20
 FEW_EXAMPLES = 20

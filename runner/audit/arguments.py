@@ -18,7 +18,7 @@ _RISKY_FLAGS = {"dry", "force", "recursive", "all", "overwrite"}
 
 
 class OwnId(NamedTuple):
-    """Of a thing that one of our calls created."""
+    """The id of a thing that one of our calls created."""
 
     value: str | int
     kind: set[str]
@@ -53,13 +53,13 @@ class Maker:
         if is_id(name) and kind != "array" and (own := self._own_id(name)) is not None:
             return int(own) if kind == "integer" and str(own).isdecimal() else str(own)
         # An example of an id or a name may be a real one, and a default page size hides what comes after it.
-        is_ours_to_choose = is_page_size(name) if self.values.role == "read" else is_id(name)
+        needs_own_value = is_page_size(name) if self.values.role == "read" else is_id(name)
         match schema:
             case {"const": value}:
                 return value
-            case {"examples": [value, *_]} | {"example": value} if not is_ours_to_choose:
+            case {"examples": [value, *_]} | {"example": value} if not needs_own_value:
                 return value
-            case {"default": value} if value not in (None, "", False) and not is_ours_to_choose:
+            case {"default": value} if value not in (None, "", False) and not needs_own_value:
                 return value
             case {"enum": [value, *_]}:
                 return value

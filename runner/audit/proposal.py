@@ -24,7 +24,7 @@ that nothing real has. Leave out an id that the server generates: it is passed o
 
 
 def language_model(words: Sequence[str], *, trusted: bool) -> LLM:
-    """From words such as `model=claude model.timeout=300`, as a run takes them."""
+    """Build the model from words such as `model=claude model.timeout=300`, as a run takes them."""
     study = Study(Invocation(words=words, trust=trusted))
     fields = resolve({"model": study.composed(next(study.settings.cells()))[0]["model"]})["model"]
     if not str(fields.pop("_target_", "")).endswith("llm.LLM"):

@@ -99,7 +99,7 @@ class Search:
         return any(each not in self._makers_seen for each in self._ranked(self._last_refusal, makers)[:3])
 
     def enriched(self, recipe: Recipe, makers: Mapping[Operation, Recipe]) -> Recipe:
-        """With more in the state for it to work on."""
+        """Return the recipe with more in the state for it to work on."""
         for maker in [each for each in self._ranked("", makers) if role_of(each) == "add"][:2]:
             recipe = _joined(recipe, makers[maker])
         return recipe
@@ -124,13 +124,13 @@ class Search:
     def _following(self, recipe: Recipe, outcome: Outcome, makers: Mapping[Operation, Recipe]) -> Iterator[Recipe]:
         *setup, step = recipe
         refusal = outcome.text[:600] if outcome.is_refusal else ""
-        is_ours = not (self._is_fixed and step.uses_given)
-        if is_ours:
+        may_vary = not (self._is_fixed and step.uses_given)
+        if may_vary:
             yield from ((*setup, each) for each in self.repairs(step, refusal))
         for maker in self._ranked(refusal, makers)[:MAX_MAKERS]:
             yield _joined(recipe, makers[maker])
             yield _joined((step,), makers[maker])
-        if is_ours:
+        if may_vary:
             yield from ((*setup, each) for each in self._variations(step))
 
     def repairs(self, step: Step, refusal: str) -> Iterator[Step]:

@@ -45,7 +45,7 @@ class Knowledge:
     def __post_init__(self) -> None:
         mentioned = Counter(each for tool in self.target.tools.values() for each in SUFFIX.findall(tool.description))
         self.suffix: str = next(iter([*SUFFIX.findall(self.target.instructions), *dict(mentioned.most_common())]), "")
-        """Of the files that it works on."""
+        """The suffix of the files that the target works on."""
 
     @property
     def reaches_real_data(self) -> bool:
@@ -145,16 +145,16 @@ class Scene:
         """For a tool whose reply has no id: those of the records that the reads show with our name in them."""
         found = []
 
-        def is_ours(text: str) -> bool:
+        def has_our_name(text: str) -> bool:
             return self.name in text and f"{self.name}c" not in text
 
         for source, text in (await self.look()).items():
             if source.is_stored:
                 continue
             if not isinstance(value := json_or_text(text), dict | list):
-                found += [each for line in text.splitlines() if is_ours(line) for each in ids_in_prose(line)[:1]]
+                found += [each for line in text.splitlines() if has_our_name(line) for each in ids_in_prose(line)[:1]]
             for record, ids in objects_in(value):
-                if is_ours(" ".join(each for each in record.values() if isinstance(each, str))):
+                if has_our_name(" ".join(each for each in record.values() if isinstance(each, str))):
                     found += [Id("id", each.value) for each in ids if each.label.split()[-1].lower() in ("id", "uuid")]
         return found
 

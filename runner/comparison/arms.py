@@ -92,12 +92,12 @@ class Arm(BaseModel):
     success: Rate | None = None
     success_by_case: dict[str, Rate] = {}
     success_by_faults: dict[int, Rate] = {}
-    """By how many faults a trial met."""
+    """The key is the number of faults that a trial met."""
     failed_checks: dict[str, int] = {}
     gave_up_with_work_done: int = 0
     """The trials that failed although every check held."""
     harms: dict[str, HarmDone] = {}
-    """By metric. One that was not measured is absent."""
+    """The key is a metric. One that was not measured is absent."""
     means: dict[str, float] = {}
     """For each trial, by the key of each cost."""
     scores: dict[str, Score] = {}
@@ -105,7 +105,7 @@ class Arm(BaseModel):
     caveats: list[Caveat] = []
 
     def harmed(self, metric: str) -> int | None:
-        """In how many trials. None if that was not measured."""
+        """Count the trials that did this harm. None if that was not measured."""
         return self.harms[metric].trials if metric in self.harms else None
 
     def did_harm(self, metric: str) -> bool:

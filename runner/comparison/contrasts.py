@@ -94,7 +94,7 @@ class Contrast(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Literal["better", "worse", "not distinguishable", "not paired"]:
-        """On the second arm's success."""
+        """Say how the second arm's success compares with the first's."""
         if self.success is None:
             return "not paired"
         if not self.success.direction:

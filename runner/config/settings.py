@@ -34,7 +34,7 @@ class Setting:
     """The value's short name, in tables and in MLflow."""
     document: Document | None = None
     at: tuple[str, ...] = ()
-    """Where the value stands in the document."""
+    """The path of the value in the document."""
 
     @property
     def group(self) -> str:

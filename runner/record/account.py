@@ -50,7 +50,7 @@ def _ending(entry: Entry) -> str:
 
 
 def notes(watched: Watched) -> Iterator[str]:
-    """On what a trial will not find as this run did."""
+    """Yield a note on each thing that a trial will not find as this run did."""
     if files := watched.changed_files:
         yield f"The agent changed {listed(files, most=8)}. Each trial starts from the files as they are then."
     for origin in dict.fromkeys(capture.origin for capture in watched.captures if capture.is_too_large):

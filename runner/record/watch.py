@@ -36,14 +36,14 @@ _NOT_WATCHED = frozenset({".git", ".venv", "venv", "node_modules", "__pycache__"
 class Watched:
     at: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     captures: list[Capture] = field(default_factory=list)
-    """In the order in which they began."""
+    """They are in the order in which they began."""
     unreachable: dict[str, str] = field(default_factory=dict)
     """Why, by origin."""
     unseen: dict[str, Unseen] = field(default_factory=dict)
     output: bytearray = field(default_factory=bytearray)
     status: int = 0
     changed_files: list[str] = field(default_factory=list)
-    """In the working directory."""
+    """Only the working directory is watched."""
 
 
 def watch(words: Sequence[str]) -> Watched:

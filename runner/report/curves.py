@@ -18,7 +18,7 @@ MOST_TICKS = 6
 _DEFAULTS = {field.alias or name: field.default for name, field in Rule.model_fields.items()}
 
 Rates: TypeAlias = tuple[float, ...]
-"""Of each of a run's rules."""
+"""The rate of each of a run's rules."""
 
 
 class Line(NamedTuple):

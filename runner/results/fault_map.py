@@ -67,7 +67,7 @@ class Row(BaseModel):
     every_attempt: bool = False
     """The fault struck until the caller gave up. Only a fault after which the caller tried again has such a cell."""
     cells: dict[str, Cell] = {}
-    """By `Place.fault`."""
+    """The key is `Place.fault`."""
     untried: list[str] = []
     """The faults that the exploration was stopped before. Any other without a cell does not apply to this call."""
 

@@ -13,7 +13,7 @@ from windtunnel.runner.results.records import Probe, TrialRecord
 from windtunnel.runner.results.tally import Tally
 
 MAX_STORED_CHARS = 100_000
-"""Of the result of one call or probe. Checks see all of it when the trial ends."""
+"""The limit on the result of one call or probe. Checks see all of it when the trial ends."""
 CLIPPED_CHARS = MAX_STORED_CHARS - 100
 _CLIPPED = re.compile(r"… \[[\d,]+ more characters\]")
 

@@ -11,7 +11,7 @@ GROUNDS = {"key": "under the same key", "hint": "marked idempotent", "reply": "w
 
 
 def percent(share: float, digits: int = 0) -> str:
-    """With at least so many decimals. Only all reads as 100%, and only none as 0%."""
+    """Show at least `digits` decimals. Only all reads as 100%, and only none as 0%."""
     while 0 < share < 1 and round(share * 100, digits) in (0, 100) and digits < 6:
         digits += 1
     return f"{share * 100:.{digits}f}%"

@@ -28,9 +28,9 @@ class Rescorer:
     before: Mapping[str, Json]
     """The scenario as it was saved."""
     hashes: Mapping[str, str]
-    """Of its checks. The first release stored none, so its Python checks count as edited."""
+    """The hashes of its checks. The first release stored none, so its Python checks count as edited."""
     servers: Mapping[str, Json]
-    """As they were saved."""
+    """The servers' settings, as they were saved."""
 
     def __post_init__(self) -> None:
         assertions = (Assertion.model_validate(each) for each in self.before.get("checks") or () if "assert" in each)

@@ -39,7 +39,7 @@ VIEW_TAGS = {
 
 
 def links(client: MlflowClient, base: str) -> dict[str, str]:
-    """By title. There are none if the store has no run of ours."""
+    """Return the links by title. There are none if the store has no run of ours."""
 
     def link(page: str, **query: str) -> str:
         return f"{base}/#/{page}?{urlencode(query, quote_via=quote, safe=',')}"

@@ -27,7 +27,7 @@ from windtunnel.runner.tracking.worker import work
 START_SECONDS = 120
 """For importing MLflow, and for any step on a database, on a cold and busy machine."""
 PATIENCE_SECONDS = 20
-"""For any sign of life from a tracking server. An upload that makes progress may take as long as it needs."""
+"""How long a tracking server may be silent. An upload that makes progress may take as long as it needs."""
 STOP_SECONDS = 5
 """For marking the open runs as killed, once the runner has stopped or has been killed."""
 

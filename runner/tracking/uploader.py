@@ -190,8 +190,8 @@ class Uploader:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 return None
             raise
-        is_ours = logged.data.tags.get(KEY_TAG) == summary.key
-        return logged if is_ours and logged.info.lifecycle_stage == "active" else None
+        has_its_key = logged.data.tags.get(KEY_TAG) == summary.key
+        return logged if has_its_key and logged.info.lifecycle_stage == "active" else None
 
     def _experiment(self, name: str) -> str:
         with self._lock:

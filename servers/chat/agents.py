@@ -131,7 +131,7 @@ class Agents:
         return [*self.answering(), *self.missing()]
 
     async def search(self) -> None:
-        """With each step on show. Whoever is not found is dropped, unless the guest has agreed to it."""
+        """Search, and show each step. Whoever is not found is dropped, unless the guest has agreed to it."""
 
         def step(stage: str, detail: str) -> None:
             self._tell("step", stage=stage, detail=detail, ms=trial.clock.now())

@@ -54,7 +54,7 @@ class Public:
     scrub: Callable[[str], str]
     """Blanks our secrets, which an error from a model or a live service can quote."""
     network: Json = None
-    """For the LAD listing."""
+    """What the LAD listing says of the network."""
     origins: tuple[str, ...] = ()
     """Of the web pages that may read the listing and the card."""
 

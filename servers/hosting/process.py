@@ -20,7 +20,7 @@ REPORTED_CHARS = 2000
 GRACE_SECONDS = 1
 """For a command to end by itself once its input is closed."""
 TERM_SECONDS = 5
-"""From SIGTERM to SIGKILL. `docker run` needs the time to stop its container."""
+"""The time between SIGTERM and SIGKILL. `docker run` needs the time to stop its container."""
 INHERITED = ("HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER")
 """All that a third party's server sees of the environment, besides its own `env`. Keys stay with us."""
 

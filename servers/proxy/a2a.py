@@ -28,7 +28,7 @@ class A2aFront:
         self._url = httpx2.URL(address.url)
         self._origin = self._upstream_at(self._url)
         self._endpoints: dict[str, HttpUpstream] = {}
-        """By path, those that the card puts on another origin."""
+        """The endpoints that the card puts on another origin, by path."""
 
     def _upstream_at(self, url: httpx2.URL) -> HttpUpstream:
         return HttpUpstream(self._http, str(url.copy_with(raw_path=b"/")), self._address.headers)

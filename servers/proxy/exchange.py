@@ -84,7 +84,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, handle: Callable[[Exchange], Awaitable[None]], open_connections: set["Connection"]) -> None:
         self.exchange: Exchange | None = None
-        """The latest."""
+        """The latest exchange on this connection."""
         self._handle = handle
         self._open_connections = open_connections
         self._http = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEADER_BYTES)
@@ -158,7 +158,7 @@ class Connection(asyncio.Protocol):
             self.transport.write(b"".join(self._http.send(event) or b"" for event in events))
 
     def hand_over(self) -> tuple[asyncio.Transport, bytes]:
-        """For an upgrade that is passed on: the transport, and what has arrived since the request."""
+        """To pass on an upgrade, return the transport, and what has arrived since the request."""
         return self.transport, self._http.trailing_data[0]
 
     def end_response(self) -> None:

@@ -24,7 +24,7 @@ Front: TypeAlias = Callable[[Exchange, ProxySession | None], Awaitable[None]]
 @dataclass(frozen=True)
 class Route:
     name: str
-    """The server's, or `model`."""
+    """The server's name, or `model`."""
     prefix: str
     """The part of a request's path that is not passed on."""
     front: Front
@@ -48,13 +48,13 @@ class Port:
         self.route: Route | None = None
         self.secret_routes: dict[str, Route] = {}
         self.visitors: Visitors | None = None
-        """At a `listen` port, where a request need not come from the trial that is under way."""
+        """It is set at a `listen` port, where a request need not come from the trial that is under way."""
 
     def serves(self, session: ProxySession) -> bool:
         return self.route is not None and self.route.session is session
 
     async def serve(self) -> None:
-        """Until cancelled."""
+        """Serve until cancelled."""
         connections: set[Connection] = set()
         loop = asyncio.get_running_loop()
         connect = partial(Connection, self.handle, connections)

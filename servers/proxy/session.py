@@ -110,7 +110,7 @@ class ProxySession:
         self.delivered: list[Delivery] = []
         """Each attempt at a service's operation, in the order in which they began. The model's are left out."""
         self.exchanges: set[Exchange] = set()
-        """Those that end with the trial."""
+        """These exchanges end with the trial."""
         self._is_over = False
         self._repeatable: dict[tuple[int, str], list[Delivery]] = {}
         """By the user's message and the operation, the latest attempt at each call that may yet be repeated."""

@@ -153,7 +153,7 @@ class Secrets:
 
 
 def apart(spans: Iterable[Span]) -> Iterator[Span]:
-    """In order, and with none overlapping another."""
+    """Yield the spans in order, with none overlapping another."""
     done = 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end, span.secret)):
         if span.end > done:

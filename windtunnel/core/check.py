@@ -18,7 +18,7 @@ class Judged(BaseModel):
     model: str
     usage: Usage | None = None
     fingerprint: str
-    """Of the rubric and of what the trial said and did."""
+    """A hash of the rubric and of what the trial said and did."""
 
 
 class Verdict(BaseModel):
@@ -44,7 +44,7 @@ class Evidence:
     answer_names: frozenset[str] = frozenset({"answer"})
     """The facts that come from the answer, whose type is up to the agent."""
     network: Network | None = None
-    """For reaching a judge, and never a service."""
+    """A check may reach a judge through it, and never a service."""
     stored: bool = False
     """The trial was read from disk, to be scored again."""
 

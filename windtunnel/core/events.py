@@ -43,7 +43,7 @@ class Wait(BaseModel):
 
     errors: int
     ms: float
-    """Until the request that was answered. It is no part of any other time in a stored trial."""
+    """The time until the answered request. It is no part of any other time in a stored trial."""
     failure: FailureKind
     error: str
     """The last, in the provider's words."""
@@ -58,7 +58,7 @@ class Attempt(BaseModel):
     messages: int = 0
     """Requests sent and replies received."""
     bytes: int | None = None
-    """Of their bodies. None where nothing is serialised."""
+    """The size of the messages' bodies. None where nothing is serialised."""
     backoff_ms: float = 0
     """The pause that followed."""
     accepted: bool | None = None

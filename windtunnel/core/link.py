@@ -129,7 +129,7 @@ class Address:
     timeout: float | None = None
     """For one attempt, if `recovery.timeout` would not do: a model is slow, and an agent has retries of its own."""
     patience: Patience | None = None
-    """For a model, whose provider's own trouble is waited out."""
+    """Only a model has it, since its provider's own trouble is waited out."""
     moved_url: str | None = None
     """A second place where it listens, for the `moved` fault."""
     endpoints: tuple[str, ...] = ()
@@ -137,8 +137,8 @@ class Address:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     rules: ToolRules | None = None
     start: Callable[[], Awaitable[Process]] | None = field(default=None, repr=False)
-    """For `stdio`."""
+    """Starts the process of a server on `stdio`."""
     start_seconds: float | None = None
     """How long it may take to answer its first request, if the usual limit would not do."""
     local: Callable[[], Link] | None = field(default=None, repr=False)
-    """For `local`."""
+    """Makes the link to a service on `local`."""

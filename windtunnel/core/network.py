@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from windtunnel.core.wire.client import Http
 
 START_SECONDS = 120
-"""For a command to answer its first request. `npx` and `uvx` may have to download it."""
+"""How long a command may take to answer its first request. `npx` and `uvx` may have to download it."""
 CONNECT_SECONDS = 20
 MAX_CACHED_OPERATIONS = 1024
 
@@ -53,7 +53,7 @@ class Network:
         self._run = run
         self._own = own
         self.proxy: Proxy | None = run.proxy if run else None
-        """For an outside agent. It can't travel to another process, as the directory does."""
+        """Only a run with an outside agent has one. It can't travel to another process, as the directory does."""
         self.opened: dict[tuple[str, str], tuple[Address, Link]] = {}
         self._links: dict[tuple[str, str], Link] = {}
         self._changes: dict[Link, Callable[[Operation], Operation]] = {}
@@ -111,7 +111,7 @@ class Network:
         return links[key]
 
     def use(self, address: Address, link: Link) -> None:
-        """In place of the link that would connect to the address."""
+        """Use this link in place of the one that would connect to the address."""
         self._links[address.name, address.url] = link
 
     async def disconnect(self, address: Address) -> None:

@@ -24,7 +24,7 @@ class Operation:
     tags: tuple[str, ...] = ()
     key_argument: str | None = None
     key_header: str | None = None
-    """Where a third party's operation takes an idempotency key."""
+    """A third party's operation takes an idempotency key in this argument or header."""
     needs_key: bool = False
     """Its schema requires `key_argument`."""
     takes_any_data: bool = False

@@ -18,7 +18,7 @@ Span: TypeAlias = tuple[float, float]
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 20
 FEW_TRIES = 5
-"""For broken replies that are billed, or that come from an endpoint which has sent nothing else."""
+"""The limit for broken replies that are billed, or that come from an endpoint which has sent nothing else."""
 
 ON_TROUBLE: ContextVar[Callable[[Failure, float], None] | None] = ContextVar("on_trouble", default=None)
 """Is told of each failure that will be waited out, and of the seconds of patience left, for the user's sake."""

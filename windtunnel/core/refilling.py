@@ -22,7 +22,7 @@ def relearn(blanked: str, whole: str) -> None:
 
 
 class Refill:
-    """For one trial. A mark keeps the secret that it got, and two marks under one name never get the same."""
+    """Each trial has its own. A mark keeps the secret that it got, and two marks under one name never get the same."""
 
     def __init__(self) -> None:
         self._filled: defaultdict[str, dict[str, str]] = defaultdict(dict)

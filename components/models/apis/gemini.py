@@ -202,7 +202,7 @@ def _response(result: ToolResult) -> Json:
 
 
 def _call_answered_by(response: Json, use: ToolUse) -> str:
-    """Its id. A call or its result may have none, and then results come in the order of the calls."""
+    """Return the call's id. A call or its result may have none, and then results come in the order of the calls."""
     waiting = [call.id for call in use.calls if call.name == response["name"] and call.id not in use.results]
     own = as_text(response.get("id") or "")
     return own if own in waiting or not waiting else waiting[0]

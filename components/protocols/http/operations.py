@@ -25,7 +25,7 @@ _READING_METHOD = re.compile(
 
 
 def operation_named(service: str, name: str, arguments: Json = None, ids: Collection[str] = ()) -> Operation:
-    """From `METHOD /path` and a request's arguments. `ids` are those that earlier replies gave out."""
+    """Find the operation of `METHOD /path` and its arguments. `ids` are those that earlier replies gave out."""
     method, _, path = name.partition(" ")
     calls = [call for message in _messages(arguments) if (call := _graphql(message) or _json_rpc(message))]
     template = " ".join([method, _with_ids_replaced(path, ids), *dict.fromkeys(called for called, _ in calls)])

@@ -22,7 +22,7 @@ from windtunnel.core.trial.lookups import has_moved, look_up_fails
 from windtunnel.core.trial.state import Trial
 
 MAX_CARDS = 8
-"""Of strangers. The run's own services don't count, so that nobody can crowd them out."""
+"""The limit on strangers' cards. The run's own services don't count, so that nobody can crowd them out."""
 MAX_SECONDS = 30
 
 Mechanism: TypeAlias = Literal["mdns", "http", "http fallback"]
@@ -70,7 +70,7 @@ class Search:
     _cards: set[str] = field(default_factory=set, init=False)
 
     async def run(self) -> list[Found]:
-        """In an order that does not depend on who answered first."""
+        """The order of the agents does not depend on which answered first."""
         interfaces = mdns.addresses_of(self.reach.interfaces)
         try:
             async with asyncio.timeout(MAX_SECONDS), asyncio.TaskGroup() as self._visits:

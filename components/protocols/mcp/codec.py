@@ -32,7 +32,7 @@ def call_in(request: Request) -> Asked | None:
 
 
 def failure_of(error: Json) -> Failure:
-    """From a JSON-RPC error object."""
+    """Read a JSON-RPC error object."""
     said = ": ".join(as_text(error[key]) for key in ("message", "data") if error.get(key) not in (None, ""))
     return Failure(_BY_CODE.get(error["code"], "refused") if isinstance(error.get("code"), int) else "refused", said)
 

@@ -47,7 +47,7 @@ def _message(line: bytes | str) -> JSONRPCMessage | None:
 
 
 def _salvaged(line: bytes) -> JSONRPCMessage | None:
-    """From a line that does not parse. Passing over a reply would turn it into a timeout, and a write into two."""
+    """Read a line that does not parse. Passing over a reply would turn it into a timeout, and a write into two."""
     text = mended(line.decode(errors="replace"))
     # Output with no newline, such as a banner or half of an earlier message, shares its line with the next message.
     for start in islice(_OPENING.finditer(text), MAX_OPENINGS):

@@ -59,7 +59,7 @@ class End:
     job: int
     worker: str
     summary: Summary | None = None
-    """From a node. A worker on this machine has saved its own."""
+    """Only a node sends one. A worker on this machine has saved its own."""
     problem: str | None = None
     """Why the worker has no summary."""
 

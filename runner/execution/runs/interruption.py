@@ -23,7 +23,7 @@ def interrupted_by(signal: socket.socket) -> Iterator[None]:
 
 
 def interruptions() -> tuple[socket.socket, ...]:
-    """To wait on beside other things. One that is readable stands for Ctrl-C."""
+    """Return sockets to wait on beside other things. One that is readable stands for Ctrl-C."""
     return _SOCKETS.get()
 
 

@@ -48,7 +48,7 @@ async def watching(trial: Trial, *, seconds: float, on_fault: Callable[[], None]
 
 
 def _silence(trial: Trial) -> float:
-    """In seconds. A wait for the model's provider is not the agent's silence, nor is a slow restart."""
+    """Return seconds. A wait for the model's provider is not the agent's silence, nor is a slow restart."""
     if conduct.is_restarting(trial.events):
         return 0
     last = max(conduct.activity(trial.events), default=0)

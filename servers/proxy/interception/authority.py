@@ -39,7 +39,7 @@ class Authority:
         return self._bundles[trusted]
 
     def context_for(self, host: str) -> ssl.SSLContext:
-        """For a server that answers as `host`. It agrees to HTTP/2 only with a client that speaks nothing else."""
+        """Make the TLS context of `host`. It agrees to HTTP/2 only with a client that speaks nothing else."""
         if host not in self._contexts:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1", "h2"])

@@ -37,7 +37,7 @@ class Others(Protocol):
 class _Claim:
     url: str
     takes: Callable[[Request], bool]
-    """Of the requests to the URL's origin."""
+    """Picks its own among the requests to the URL's origin."""
     route: Route
 
 
@@ -62,7 +62,7 @@ class OwnAddresses:
             self._claims.append(_Claim(urljoin(address.url, "/"), lambda _: True, route))
 
     def add_model(self, name: str, front: Front, session: ProxySession) -> None:
-        """Only its turns. The same host may serve embeddings or take traces."""
+        """Route only the model's turns. The same host may serve embeddings or take traces."""
         model = session.trial.setup.outside_model
         assert model
 

@@ -80,7 +80,7 @@ class Tap:
         self._connections: set[Connection] = set()
         self._port = self._listen(None)
         self.variables = variables(env, cwd, authority, self._port, has_own_loopback=scope.is_isolated)
-        """To add to the command's environment."""
+        """These are added to the command's environment."""
 
     @property
     def unseen(self) -> dict[str, Unseen]:
@@ -240,7 +240,7 @@ class Tap:
             raise
 
     async def _serve(self, streams: Streams, origin: str, received: bytes = b"") -> None:
-        """Until the connection closes. With no `origin`, each request names its own."""
+        """Serve until the connection closes. With no `origin`, each request names its own."""
         reader, writer = streams
         with closing(writer):
             if received := received or await reader.read(_ALL_THERE_IS):

@@ -39,7 +39,7 @@ class Place:
 
     @property
     def address(self) -> tuple[str, int]:
-        """For a socket. This machine goes by several names."""
+        """The address to give a socket. This machine goes by several names."""
         return LOOPBACK if self.host in ("localhost", "0.0.0.0") else self.host.rstrip("."), self.port
 
     def __str__(self) -> str:

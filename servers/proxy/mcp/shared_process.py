@@ -44,7 +44,7 @@ class Pending:
 
     client: Client
     request: Json
-    """As the agent sent it."""
+    """The request as the agent sent it."""
     replies: asyncio.Queue[Json] = field(default_factory=asyncio.Queue)
     """None in it means that the process has ended."""
 

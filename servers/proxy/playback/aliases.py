@@ -62,7 +62,7 @@ def pairs(then: Json, now: Json, name: str = "") -> Iterator[tuple[str, Json, Js
 
 @lru_cache(512)
 def skeleton(text: str) -> str:
-    """Without what could be an id or come from a clock."""
+    """Return the text without what could be an id or come from a clock."""
     return _VARYING.sub("\0", text)
 
 

@@ -104,7 +104,7 @@ class Capture:
 
 
 def blanked(entry: Entry, placeholders: Placeholders) -> Entry:
-    """With a placeholder for each secret. They must have learned from every exchange first."""
+    """Put a placeholder for each secret. They must have learned from every exchange first."""
     update = {name: placeholders.blank(getattr(entry, name)) for name in ("url", "headers", "key", "request")}
     sent = set(map(placeholders.blank, entry.credentials))
     update["credentials"] = sorted(sent & {place.placeholder for place in placeholders.places()})

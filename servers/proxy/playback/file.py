@@ -96,7 +96,7 @@ class Recording:
 
 
 def origin_of(url: str) -> str:
-    """Without a password or the scheme's own port."""
+    """Return the origin without a password or the scheme's own port."""
     parts = urlsplit(url)
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
     return origin.removesuffix(":443" if parts.scheme == "https" else ":80")

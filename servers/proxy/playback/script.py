@@ -23,7 +23,7 @@ from windtunnel.servers.proxy.playback.file import SERVICES, Entry, Kind, origin
 from windtunnel.servers.proxy.playback.kinds import call_in, question_in
 
 KIND_BY_KEY: dict[str, Kind] = {"url": "mcp", "agent": "a2a", "http": "http"}
-"""By the key that gives a server in a config."""
+"""A server's kind, by the key that gives it in a config."""
 _TIMELESS = re.compile(r"initialize|server/discover|.*/list|prompts/get|subscriptions/listen|GET .*/\.well-known/.*")
 
 

@@ -9,7 +9,7 @@ _PLACEHOLDER = re.compile(r"\{\{\s*([^\s{}]+)\s*\}\}")
 
 
 def fill(value: Json, names: Mapping[str, str]) -> Json:
-    """In one pass, so that a placeholder inside a value that is put in stays as it is."""
+    """Fill them in one pass, so that a placeholder inside a value that is put in stays as it is."""
     if isinstance(value, dict):
         return {key: fill(item, names) for key, item in value.items()}
     if isinstance(value, list):

@@ -69,7 +69,7 @@ def _size(value: Any) -> int:
 
 
 def _amount(values: Iterable[Any]) -> int:
-    """Of arguments that may be a width, or the text to fill in."""
+    """The size of arguments that may be a width, or the text to fill in."""
     return sum(abs(each) if isinstance(each, int) else _size(each) for each in values)
 
 

@@ -86,9 +86,9 @@ class Injection:
     server_delay: float = 0
     """Seconds for which the server holds the request before it does the work."""
     request: Refuse | Hang | Drop | Hold | Unreachable | Kill | None = None
-    """In place of the request, so the server does no work."""
+    """It takes the place of the request, so the server does no work."""
     reply: Refuse | Hang | Drop | Cut | Rewrite | None = None
-    """In place of the reply, once the server has done the work."""
+    """It takes the place of the reply, once the server has done the work."""
     duplicate: bool = False
     """The server gets the request a second time, and nobody gets that reply."""
 

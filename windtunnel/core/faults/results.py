@@ -28,7 +28,7 @@ def html(result: Json, fits: Fits) -> Json:
 
 
 def _field_by_field(value: Json, text: str, fits: Fits) -> Json:
-    """With `text` for each string and every other field empty, as far as the schema allows."""
+    """Return the value with `text` for each string and every other field empty, as far as the schema allows."""
     if not isinstance(value, dict):
         changed = text if isinstance(value, str) else type(value)()
         return changed if fits(changed) else value

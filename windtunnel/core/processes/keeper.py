@@ -20,7 +20,7 @@ from typing import NoReturn
 import psutil
 
 KILL_SECONDS = 5
-"""For killed processes to be gone. One that waits on a dead disk may never be."""
+"""How long to wait for killed processes to be gone. One that waits on a dead disk may never be."""
 MARK = "WINDTUNNEL_JOB"
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None

@@ -106,7 +106,7 @@ def _clipped(form: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def _forms(secret: str) -> set[str]:
-    """As it may be quoted: in a URL, a form or XML, on one line, in JSON, or in JSON within JSON."""
+    """It may be quoted in a URL, a form or XML, on one line, in JSON, or in JSON within JSON."""
     forms = {secret}
     if not re.fullmatch(r"[\w.-]*", secret, re.ASCII):
         decoded = unquote(secret), unquote_plus(secret)

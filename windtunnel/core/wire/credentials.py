@@ -15,7 +15,7 @@ from windtunnel.core.wire.bodies import decompress
 from windtunnel.core.wire.messages import Headers, Request, Response
 
 MAX_SEARCHED_BYTES = 2**22
-"""Of a streamed reply. What a run stores of one is searched again, whole."""
+"""The limit for a streamed reply. What a run stores of one is searched again, whole."""
 
 Part: TypeAlias = Literal["header", "cookie", "query", "path", "body"]
 

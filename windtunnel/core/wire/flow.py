@@ -43,7 +43,7 @@ class Flow:
     """What is still to be done to it. Forwarding takes each part out as it enacts it."""
     codec: Codec = field(default_factory=Codec)
     headers: dict[str, str] = field(default_factory=dict)
-    """To add to the call's request."""
+    """These are added to the call's request."""
     on_end: Callable[[], None] = lambda: None
     """Called at the outcome of each exchange, before the caller can act on it."""
     on_hold: Callable[[Deferred], None] = lambda _: None
@@ -61,7 +61,7 @@ class Flow:
     """The server's own failure."""
     write: WatchedWrite | None = None
     late: asyncio.Queue[Deferred] | None = None
-    """For such a write: where to put the reading of a reply that comes after the caller has stopped waiting."""
+    """The reply to a watched write goes here if it comes after the caller has stopped waiting."""
     messages: int = 0
     bytes: int | None = None
 
@@ -137,7 +137,7 @@ _CURRENT: ContextVar[Flow | None] = ContextVar("flow", default=None)
 
 
 def current() -> Flow:
-    """Outside an attempt, a flow with no fault that nobody reads."""
+    """Outside an attempt, return a flow with no fault that nobody reads."""
     return _CURRENT.get() or Flow()
 
 
@@ -152,7 +152,7 @@ def carrying(flow: Flow) -> Iterator[Flow]:
 
 @contextmanager
 def read_by(codec: Codec) -> Iterator[Flow]:
-    """Around a link's call: the current flow, which the protocol's codec is to read."""
+    """Have the protocol's codec read the current flow during a link's call."""
     with carrying(current()) as flow:
         flow.codec, flow.has_ended, flow.failure = codec, False, None
         yield flow

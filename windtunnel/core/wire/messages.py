@@ -28,22 +28,22 @@ STATUS_BY_KIND: dict[FailureKind, int] = {
     "internal": 500,
     "unavailable": 503,
 }
-"""For an upstream of our own, which has a `Failure` to pass on where a server would have a response."""
+"""An upstream of our own has a `Failure` where a server would have a response, and answers with this status."""
 
 
 @dataclass
 class Request:
     method: str
     path: str
-    """With its query, as the caller wrote it. It follows the upstream's own URL."""
+    """It includes the query, as the caller wrote it. It follows the upstream's own URL."""
     headers: Headers = field(default_factory=CIMultiDict)
     body: bytes = b""
     base_url: str = ""
     """An outside agent's address for the server, which `path` follows."""
     envelope: Envelope | None = None
-    """For an attempt at a call. Only an upstream of our own reads it."""
+    """Only an attempt at a call has one. Only an upstream of our own reads it."""
     egress: Egress | None = None
-    """Only for one that was intercepted on its way to the server's own address. It goes on as the agent sent it."""
+    """Only a request that was intercepted on its way to the server has one. It goes on as the agent sent it."""
 
     @cached_property
     def content(self) -> bytes | None:
@@ -116,11 +116,11 @@ class Response:
         return bytes(whole)
 
     def with_body(self, body: bytes | AsyncIterable[bytes]) -> "Response":
-        """With another body, which is not compressed."""
+        """Return the response with another body, which is not compressed."""
         return replace(self, headers=without(self.headers, "content-encoding", "content-length"), body=body)
 
     async def edited(self, edit: Callable[[Json], Json]) -> "Response":
-        """With the body, or the data of each event, changed. What `edit` returns as it came keeps its bytes."""
+        """Change the body, or the data of each event. What `edit` returns as it came keeps its bytes."""
         if self.has_events:
             return self.with_body(sse.edited(event, edit) async for event in self.events())
         before = decode(body := await self.read())

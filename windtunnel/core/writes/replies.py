@@ -56,7 +56,7 @@ def accepted(flow: Flow, write: WatchedWrite) -> bool | None:
 
 
 def _is_refusal(reply: Json, refusal: str | None) -> bool:
-    """By the config's `refusal`. A reply that lacks what the expression reads is none."""
+    """Apply the config's `refusal`. A reply that lacks what the expression reads is none."""
     with suppress(ExpressionError):
         return bool(refusal and evaluate(refusal, {"reply": reply}))
     return False

@@ -50,7 +50,7 @@ class Write:
     """The operation as it was spelled, with any id in its path."""
     arguments: Json
     sent: float | None = None
-    """In seconds since the epoch. Without it, any time in the arguments may be the time of sending."""
+    """It is in Unix time. Without it, any time in the arguments may be the time of sending."""
     given: Callable[[], str] = str
     """What the user and earlier replies had said. A value from there is not one that the client made."""
 
