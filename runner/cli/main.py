@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import resource
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,10 +13,16 @@ import click
 
 from windtunnel.runner.cli.commands import program
 
+OPEN_FILES = 1024
+"""Linux's usual limit. A shell on macOS allows 256, and `test` holds several for each cell that is under way."""
+
 
 def entry() -> NoReturn:
     """`main` as a process of its own. Most objects are SDKs' classes, which the collector need not keep visiting."""
     gc.set_threshold(20_000)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES <= hard:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES, hard))
     status = main()
     gc.freeze()
     sys.exit(status)

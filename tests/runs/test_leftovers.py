@@ -97,3 +97,8 @@ def test_a_run_that_is_cut_off_leaves_no_folder_and_no_running_run_in_mlflow(spa
         open_folder(tmp_path / "out").summary().mlflow_run_id
     )
     assert logged.info.status == "KILLED"
+
+
+def test_servers_start_where_descriptors_need_a_receipt(windtunnel, monkeypatch):
+    monkeypatch.setattr("windtunnel.core.processes.supervisor.AWAITS_RECEIPT", True)
+    assert windtunnel("scenario=enrichment", "cases=at-home").metrics["success_rate"] == 1

@@ -30,6 +30,9 @@ from typing import Any, NoReturn
 from windtunnel.core.processes.keeper import Keeper
 
 MAX_DESCRIPTORS = 16
+AWAITS_RECEIPT = sys.platform == "darwin"
+"""macOS can lose a descriptor that its sender closes before it has been received."""
+_RECEIPT = b"!"
 _SENDING = threading.Lock()
 """So that threads share one supervisor."""
 
@@ -111,7 +114,9 @@ def _send(
     reading, writing = os.pipe()
     with _SENDING, open(writing, "wb") as request:  # noqa: PTH123
         try:
-            socket.send_fds(_channel(), [b"."], [reading, *descriptors])
+            socket.send_fds(_channel(), [_RECEIPT if AWAITS_RECEIPT else b"."], [reading, *descriptors])
+            if AWAITS_RECEIPT:
+                _channel().recv(1)
         finally:
             os.close(reading)
         pickle.dump((list(modules), job, term_seconds, scratch), request)
@@ -144,7 +149,7 @@ class _Supervisor:
 
     def run(self) -> None:
         try:
-            while descriptors := socket.recv_fds(self.requests, 1, MAX_DESCRIPTORS)[1]:
+            while descriptors := self.receive():
                 # A request may have been cut short, or the system may refuse a process. The job's socket just closes.
                 with suppress(EOFError, pickle.UnpicklingError, OSError):
                     self.take_request(*descriptors)
@@ -158,6 +163,12 @@ class _Supervisor:
                     os.wait()
             for folder in self.folders:
                 remove_folder(folder)
+
+    def receive(self) -> list[int]:
+        message, descriptors, *_ = socket.recv_fds(self.requests, 1, MAX_DESCRIPTORS)
+        if message == _RECEIPT:
+            self.requests.send(_RECEIPT)
+        return descriptors
 
     def take_request(self, pipe: int, *descriptors: int) -> None:
         with open(pipe, "rb", closefd=False) as request:
