@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import shutil
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -33,7 +35,12 @@ class _Program(click.Group):
             name for flag in run.params if isinstance(flag, click.Option) and not flag.is_flag for name in flag.opts
         }
         words = (at for at, word in enumerate(args) if word[:1] != "-" and not (at and args[at - 1] in valued))
-        if (at := next(words, None)) is not None and args[at] in self.commands:
+        at = next(words, None)
+        if at is not None and (advice := _advice_to_record(args[:at], args[at:])):
+            from windtunnel.core.errors import SetupError
+
+            raise SetupError(advice)
+        if at is not None and args[at] in self.commands:
             args = [args[at], *args[:at], *args[at + 1 :]]
         elif not {"-h", "--help", "--version"} & set(args):
             args = ["run", *args]
@@ -45,6 +52,23 @@ class _Program(click.Group):
         return list(self.commands)
 
 
+def _advice_to_record(flags: Sequence[str], words: Sequence[str]) -> str | None:
+    """For someone who gave their agent's command, or looks for a command that sets things up."""
+    first = words[0]
+    if first in program.commands or re.search(r"=|^~|\.ya?ml$", first, re.I):
+        return None
+    if first == "init":
+        opening, agent = "There is no init, since `record` writes the config.", "COMMAND"
+    elif "--" in flags or (len(words) > 1 and shutil.which(first)):
+        opening, agent = f"'{first}' is not a command of Windtunnel's.", shlex.join(words)
+    else:
+        return None
+    from windtunnel.runner.terminal import command
+
+    steps = f"  {command('record', '--', agent)}\n  {command('test')}"
+    return f"{opening} To test your agent, record one real run of it, and then test that:\n{steps}"
+
+
 @click.group(
     cls=_Program,
     subcommand_metavar=f"[COMMAND] {_WORDS}",
@@ -54,7 +78,11 @@ class _Program(click.Group):
 @click.version_option(package_name="agent-windtunnel", message="Windtunnel %(version)s")
 def program() -> None:
     """Windtunnel runs an agent's tasks over real protocols under seeded faults, grades what really happened, and logs
-    every run to MLflow.
+    every run to MLflow. To test your own agent:
+
+    \b
+      windtunnel record -- python agent.py      run it once, for real
+      windtunnel test                           play that back under every fault
 
     A run is one option from each group: scenario, servers, architecture, registry, protocol, model, faults, recovery.
     The default model, `rules`, needs no key and no network. With no command, it runs:

@@ -1,4 +1,4 @@
-"""The end of a run or a sweep in the terminal."""
+"""The end of a run or a sweep in the terminal: its figures and caveats, its answer, and what to do next."""
 
 import shlex
 from collections.abc import Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 from windtunnel.core.text import printable
 from windtunnel.runner.cli.explore import show_conclusion, show_exploration
 from windtunnel.runner.cli.reactions import has_reactions, show_reactions
-from windtunnel.runner.cli.table import results_table
+from windtunnel.runner.cli.table import asks_for_overhead, results_table
+from windtunnel.runner.comparison.arms import Sample
+from windtunnel.runner.comparison.run_findings import describe_run
 from windtunnel.runner.study_results import Results, Run
-from windtunnel.runner.terminal import command, console, say, show_table
+from windtunnel.runner.terminal import command, console, replay_command, say, show_table
 
 
 def announce(results: Results) -> None:
@@ -25,18 +27,29 @@ def announce(results: Results) -> None:
         say()
         show_table(results_table(summaries, console()))
     show_caveats(results)
+    if measured and not is_grid:
+        say()
+        for finding in results.findings if is_sweep else _answer(results.runs[0]):
+            console().print(f"- {printable(finding)}")
     for run in results.runs:
         if not is_grid:
             _show_failures(run, f"{run.label}: " if is_sweep else "")
         show_gates(run, f"{run.label}: " if is_sweep else "")
-    if is_compared := is_sweep and measured and not is_grid:
-        say()
-        for finding in results.findings:
-            console().print(f"- {printable(finding)}")
     say()
     assert results.folder
-    outlook = results.comparison.outlook if is_compared else None
+    outlook = results.comparison.outlook if is_sweep and measured and not is_grid else None
     _show_where(results.folder, results.runs, results.ui_words, outlook.repeats if outlook else None)
+    if measured and not (is_sweep or is_grid):
+        _show_replay(results.runs[0])
+
+
+def _answer(run: Run) -> list[str]:
+    return describe_run(Sample.of(run.stored, {}).arm, with_cost=asks_for_overhead([run.summary]))
+
+
+def _show_replay(run: Run) -> None:
+    if run.metrics["success_rate"] < 1 and (failed := next((t for t in run.stored.trials() if not t.passed), None)):
+        say(f"Why:     {replay_command(run.folder, failed.id)}")
 
 
 def _announce_explorations(results: Results) -> None:
@@ -73,10 +86,11 @@ def _show_where(folder: Path, runs: Sequence[Run], ui_words: Sequence[str], more
 
 
 def show_caveats(results: Results) -> None:
+    shows_times = asks_for_overhead([run.summary for run in results.runs])
     for caveat in sorted(results.caveats, key=lambda caveat: caveat.warns):
         if caveat.warns:
             say(f"Warning: {caveat}", "yellow", stderr=True)
-        elif any(run.metrics for run in results.runs):
+        elif any(run.metrics for run in results.runs) and (shows_times or caveat.kind != "rough_timing"):
             say(caveat.text, "dim")
     for problem in results.problems:
         say(problem, "red", stderr=True)

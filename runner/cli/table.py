@@ -13,6 +13,16 @@ from windtunnel.runner.results.records import Summary
 from windtunnel.runner.results.wording import percent
 from windtunnel.runner.terminal import new_table
 
+_OVERHEADS = {"latency_p50_ms", "latency_p95_ms", "messages_mean", "tokens_in_mean"}
+_CHANGE_OVERHEAD = {"protocol", "architecture", "servers", "registry", "model", "concurrency"}
+
+
+def asks_for_overhead(summaries: Sequence[Summary]) -> bool:
+    """Whether times, messages and tokens are part of the question. Otherwise only the report has them."""
+    swept = {key.partition(".")[0] for summary in summaries for key in summary.swept}
+    gated = {metric for summary in summaries for metric in summary.gates}
+    return bool(swept & _CHANGE_OVERHEAD) or any(name in _OVERHEADS or "_ms" in name for name in gated)
+
 
 def results_table(summaries: Sequence[Summary], out: Console) -> Table:
     """One row for each run. A column is left out if it has nothing to show, and from the right if it does not fit."""
@@ -20,6 +30,8 @@ def results_table(summaries: Sequence[Summary], out: Console) -> Table:
     shared = (name for name in measured[0] if name.startswith("score/") and all(name in each for each in measured))
     metrics = possible_metrics((), (name.removeprefix("score/") for name in shared)).values()
     shown = [(each.name, each.column) for each in metrics if each.column and any(m.get(each.name) for m in measured)]
+    if not asks_for_overhead(summaries):
+        shown = [each for each in shown if each[0] not in _OVERHEADS]
     gravest = {"errors", *(metric.name for metric in HARMS)}
     shown.sort(key=lambda each: (each[0] not in gravest, not each[0].startswith("score/")))
     while shown and Measurement.get(out, out.options.update(width=1000), _table(summaries, shown)).maximum > out.width:

@@ -18,7 +18,7 @@ _PHASE_WORDS = {
 }
 
 
-def describe_run(arm: Arm) -> list[str]:
+def describe_run(arm: Arm, *, with_cost: bool = True) -> list[str]:
     if not arm.success or not arm.latency:
         return ["No trial finished, so nothing was measured."]
     harm = describe_harm(arm)
@@ -29,7 +29,7 @@ def describe_run(arm: Arm) -> list[str]:
         scores and f"Mean scores: {scores}.",
         _failures(arm),
         describe_harmless_repeats(arm),
-        _cost(arm, arm.latency),
+        with_cost and _cost(arm, arm.latency),
     ]
     return [sentence for sentence in sentences if sentence]
 

@@ -11,7 +11,7 @@ from windtunnel.core.text import as_text
 from windtunnel.runner.results import measures
 from windtunnel.runner.results.records import Summary, TrialRecord
 from windtunnel.runner.results.series import Draw, Series
-from windtunnel.runner.results.wording import GROUNDS, counted, duration, listed
+from windtunnel.runner.results.wording import GROUNDS, counted, duration, how_to_start_clean, listed
 
 MIN_TRIALS_FOR_LATENCY = 30
 FEW_TRIALS = f"fewer than {MIN_TRIALS_FOR_LATENCY} trials"
@@ -311,7 +311,7 @@ def shared_state(writes: Series) -> str | None:
         return None
     return (
         f"All repeats share {', '.join(mixed)}, and no write holds `trial`, "
-        "so a trial may see what earlier ones wrote. Give it `fresh: trial` or `reset`."
+        f"so a trial may see what earlier ones wrote. {how_to_start_clean(mixed, writes.conditions.can_be_fresh)}"
     )
 
 
@@ -330,9 +330,11 @@ def _state_before(trial: TrialRecord) -> int | None:
 def unclean_start(states: Series, _: Summary) -> str | None:
     if all(len({*each} - {None}) <= 1 for each in states.by_case().values()):
         return None
+    fresh = "Keep the server's data in `{{ workdir }}` with `fresh: trial`, give it"
+    advice = fresh if states.conditions.can_be_fresh else "Give the server"
     return (
-        "`state.before` differs between repeats of a case, so trials did not start alike. Keep the server's data in "
-        "`{{ workdir }}` with `fresh: trial`, give it a `reset`, or `ignore` what changes by itself."
+        "`state.before` differs between repeats of a case, so trials did not start alike. "
+        f"{advice} a `reset`, or `ignore` what changes by itself."
     )
 
 

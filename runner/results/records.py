@@ -196,6 +196,8 @@ class Conditions(BaseModel):
     """An outside agent was to call the services, through the proxy."""
     shared_servers: list[str] = Field(default_factory=list)
     """Those of them that keep what one trial wrote for the next."""
+    can_be_fresh: list[str] = Field(default_factory=list)
+    """The servers that could have `fresh: trial`. The others can only be reset."""
     protocol_unused: bool = False
     """The agent called nothing that we host, so the `protocol` option had no bearing."""
     protocol_versions: dict[str, str] = Field(default_factory=dict)

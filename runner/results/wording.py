@@ -1,7 +1,7 @@
 """Numbers and lists as a reader wants them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from windtunnel.core.events import EffectEvent
 
@@ -68,3 +68,11 @@ def operation_name(target: str) -> str:
     if target == "model.main":
         return "model"
     return target.replace(".", " ", 1) if " " in target else target
+
+
+def how_to_start_clean(servers: Collection[str], can_be_fresh: Collection[str]) -> str:
+    ways = {
+        "`fresh: trial` or a `reset`": [name for name in servers if name in can_be_fresh],
+        "a `reset`": [name for name in servers if name not in can_be_fresh],
+    }
+    return " ".join(f"Give {listed(names)} {way}." for way, names in ways.items() if names)

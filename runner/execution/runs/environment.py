@@ -81,6 +81,7 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
             checks_read_effects=config.scenario.reads_ledger(),
             proxied=fleet.requirements.proxy and bool(writers),
             shared_servers=[name for name in off_ledger if _is_shared(config, name)],
+            can_be_fresh=[name for name, each in config.servers.items() if each.can_be_fresh],
             protocol_unused=not config.uses_protocol(),
             protocol_versions={address.name: link.version for address, link in network.opened.values()},
             connect_ms_mean=connect_ms,

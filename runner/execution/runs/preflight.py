@@ -19,6 +19,7 @@ from windtunnel.core.trial.state import new_token
 from windtunnel.runner.config.model import RunConfig
 from windtunnel.runner.execution.trials.state import state_arguments
 from windtunnel.runner.results.metrics import metric_name, possible_metrics
+from windtunnel.runner.results.wording import how_to_start_clean
 from windtunnel.runner.terminal import command
 
 
@@ -94,9 +95,10 @@ def _check_state(config: RunConfig) -> None:
         raise SetupError("A check reads state.expected, which comes from a case's `solution`, and no case has one.")
     for case in config.kept_cases():
         if case.solution is not None and (shared := config.shared_by_solution(case)):
+            can_be_fresh = [name for name, server in config.servers.items() if server.can_be_fresh]
             raise SetupError(
                 f"state.expected is read after the solution of {case.name} has run, which would spoil the trial. "
-                f"Give {' and '.join(shared)} `fresh: trial` or a `reset`."
+                + how_to_start_clean(shared, can_be_fresh)
             )
 
 

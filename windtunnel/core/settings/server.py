@@ -160,6 +160,11 @@ class Server(ToolRules):
         return bool(self.fresh or self.reset)
 
     @property
+    def can_be_fresh(self) -> bool:
+        """Whether we could start a copy of it for each trial."""
+        return not self.location or self.uses_port
+
+    @property
     def uses_workdir(self) -> bool:
         return _holds(self._launch(), "workdir")
 
