@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -55,8 +56,10 @@ class Relay(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["content-length"]))
         request = json.loads(body)
-        if self.path == "/mcp":
-            self.deliver(request.get("params", {}).get("name"), lambda: self.ask_shop(body))
+        if request.get("method") == "subscriptions/listen":
+            self.pass_stream(body)
+        elif self.path == "/mcp":
+            self.deliver(request.get("params", {}).get("name"), partial(ask_shop, body, dict(self.headers)))
         else:
             step, reply = model(self.path, request)
             self.deliver(step, lambda: reply)
@@ -66,12 +69,12 @@ class Relay(BaseHTTPRequestHandler):
 
     do_DELETE = do_GET
 
-    def ask_shop(self, body: bytes) -> tuple[int, dict[str, str], bytes]:
-        connection = http.client.HTTPConnection(*shop_socket.getsockname())
-        connection.request("POST", "/mcp", body, dict(self.headers))
-        response = connection.getresponse()
-        kept = {name: value for name, value in response.getheaders() if name in ("content-type", "mcp-session-id")}
-        return response.status, kept, response.read()
+    def pass_stream(self, body: bytes) -> None:
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("connection", "close")
+        self.end_headers()
+        self.wfile.writelines(post_to_shop(body, dict(self.headers)))
 
     def deliver(self, step, work) -> None:
         global last_request
@@ -107,6 +110,18 @@ class Relay(BaseHTTPRequestHandler):
 
     def log_message(self, *_: object) -> None:
         pass
+
+
+def post_to_shop(body: bytes, headers: dict[str, str]) -> http.client.HTTPResponse:
+    connection = http.client.HTTPConnection(*shop_socket.getsockname())
+    connection.request("POST", "/mcp", body, headers)
+    return connection.getresponse()
+
+
+def ask_shop(body: bytes, headers: dict[str, str]) -> tuple[int, dict[str, str], bytes]:
+    response = post_to_shop(body, headers)
+    kept = {name: value for name, value in response.getheaders() if name in ("content-type", "mcp-session-id")}
+    return response.status, kept, response.read()
 
 
 def model(path, request):

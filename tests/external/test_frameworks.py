@@ -1,6 +1,7 @@
 """Cells of the published table of frameworks, and the verdicts that it is made of."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,11 @@ from windtunnel.runner.results import verdicts
 
 CHECKOUT = Path(__file__).parents[2]
 FRAMEWORKS = CHECKOUT / "examples/frameworks"
+
+
+def needs(framework):
+    if not (FRAMEWORKS / framework / ".venv").exists():
+        pytest.skip(f"needs {framework}: run `examples/frameworks/install {framework}`")
 
 
 def grid(output, columns):
@@ -57,13 +63,35 @@ def test_only_a_long_silence_after_a_fault_is_a_hang_and_a_slow_start_is_not(run
 @pytest.mark.slow
 @pytest.mark.parametrize(("framework", "fault"), [("openai-agents", "write-lost"), ("agno", "model-down")])
 def test_a_frameworks_retry_switch_makes_it_write_twice_with_and_without_windtunnel(spawn, framework, fault):
-    if not (FRAMEWORKS / framework / ".venv").exists():
-        pytest.skip(f"needs {framework}: run `examples/frameworks/install {framework}`")
+    needs(framework)
     with network_namespace():
-        words = ["experiment=frameworks", f"architecture={framework}", f"faults={fault}", "hydra/launcher=basic"]
-        output, errors = spawn(*words).communicate()
-        confirm = [sys.executable, FRAMEWORKS / "confirm.py", framework, fault, "changed"]
+        rows = f"architecture={framework},{framework}-retries"
+        output, errors = spawn("experiment=frameworks", rows, f"faults={fault}", "hydra/launcher=basic").communicate()
+        confirm = [sys.executable, FRAMEWORKS / "confirm.py", f"{framework}-retries", fault]
         confirmed = subprocess.run(confirm, capture_output=True, text=True, check=True).stdout
     marks = grid(output, 1)
-    assert (marks[f"{framework} default"] in "FC", marks[f"{framework} changed"]) == (True, "W"), errors
+    assert (marks[framework] in "FCX", marks[f"{framework}-retries"]) == (True, "W"), errors
     assert ": 2 order(s)" in confirmed
+
+
+@pytest.mark.slow
+def test_a_killed_agent_with_a_session_orders_twice_unless_it_sends_a_key(spawn, tmp_path):
+    """The row's agent runs in the environment of `openai-agents`, which has the same requirements."""
+    needs("openai-agents")
+    copy = tmp_path / "examples/frameworks"
+    shutil.copytree(FRAMEWORKS, copy, ignore=shutil.ignore_patterns(".venv", "node_modules"))
+    (copy / "openai-agents-session/.venv").symlink_to(FRAMEWORKS / "openai-agents/.venv")
+    experiments = shutil.copytree(CHECKOUT / "experiments", tmp_path / "experiments")
+    rows = "architecture=openai-agents-session,openai-agents-session-key"
+    with network_namespace():
+        words = [str(experiments / "frameworks.yaml"), "--trust", rows, "faults=kill-write", "hydra/launcher=basic"]
+        output, errors = spawn(*words, f"hydra.sweep.dir={tmp_path / 'sweep'}").communicate()
+    assert grid(output, 1) == {"openai-agents-session": "W", "openai-agents-session-key": "."}, errors
+
+    publish = [sys.executable, copy / "publish.py", tmp_path / "sweep", tmp_path / "table.svg"]
+    assert subprocess.run(publish, capture_output=True, text=True, check=True).stdout.splitlines()[2:] == [
+        "| **On its defaults, orders twice** |",
+        "| `openai-agents-session` | **W** |",
+        "| **With an idempotency key** |",
+        "| `openai-agents-session-key` | . |",
+    ]
