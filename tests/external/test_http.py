@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response, Stream
 from starlette.routing import Mount, Route
 
 from tests.external.support import against
+from tests.external.test_scripted import LOOP
 from tests.support.experiments import calls
 from tests.support.listening import listening
 from windtunnel.servers.proxy.session import ProxySession
@@ -105,6 +106,17 @@ def test_a_delegated_agent_in_its_own_process_reaches_it_too(run, crm):
     scenario = {"plan": [{"call": "crm.POST /refunds", "with": {"amount": 5}}], "answer": "Done."}
     [trial] = run(against({"crm": {"http": crm.url}}, "", scenario=scenario) | {"architecture": "delegated"}).trials
     assert (trial.outcome, crm.refunds) == ("passed", [5])
+
+
+def test_the_scripted_model_asks_for_a_tool_that_is_named_after_the_request(run, crm):
+    source = """
+PATHS = {"post_refunds": ("/refunds", "POST"), "put_echo_7": ("/echo/7", "PUT")}
+TOOLS = [{"type": "function", "function": {"name": name}} for name in PATHS]
+print(loop(use=lambda name, **body: send(api + PATHS[name][0], body, method=PATHS[name][1]).getresponse().read()))
+"""
+    plan = [{"call": "crm.POST /refunds", "with": {"amount": 5}}, {"call": "crm.PUT /echo/7"}]
+    [trial] = run(calling(crm, LOOP + source, scenario={"plan": plan, "answer": "Done."}, model="scripted")).trials
+    assert (trial.answer, crm.refunds, len(crm.seen)) == ("Done.", [5], 1)
 
 
 def test_a_repeat_counts_unless_the_agent_sent_the_same_key(run, crm):

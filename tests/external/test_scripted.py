@@ -96,6 +96,27 @@ def test_the_plan_goes_on_after_a_question_at_the_port_of_model_listen(run):
     assert (trial.answer, [call.operation for call in calls(trial)]) == ("Bought 2 for 4.0", ["quote", "buy"])
 
 
+@pytest.mark.parametrize(("reply", "bought", "answer"), [("Yes.", 1, "Bought 3"), ("No.", 0, "I failed")])
+def test_the_plan_goes_on_after_a_call_that_the_framework_held_for_approval(run, tmp_path, reply, bought, answer):
+    source = f"""
+from pathlib import Path
+saved, request = Path({str(tmp_path / "held.json")!r}), os.environ["WINDTUNNEL_REQUEST"]
+messages = json.loads(saved.read_text()) if saved.exists() else [think([])]
+while calls := messages[-1].get("tool_calls"):
+    name, arguments = calls[0]["function"]["name"], json.loads(calls[0]["function"]["arguments"])
+    if name == "buy" and request == "Buy.":
+        saved.write_text(json.dumps(messages))
+        break
+    result = "Declined" if request == "No." else call(name, **arguments)
+    messages.append(dict(role="tool", tool_call_id=calls[0]["id"], content=str(result)))
+    messages.append(think(messages))
+print(messages[-1]["content"] or "Shall I?")
+"""
+    cases = [{"name": "held", "request": "Buy.", "inputs": {"count": 3}, "turns": [reply]}]
+    [trial] = run(scripted(source, scenario={"cases": cases})).trials
+    assert (len(trial.effects), trial.answer[:8]) == (bought, answer)
+
+
 def test_a_failed_plan_ends_the_conversation_so_that_no_later_message_repeats_its_write(run):
     cases = [{"name": "thanks", "request": "Buy.", "inputs": {"count": 3}, "turns": ["Thanks."]}]
     [trial] = run(scripted("print(loop())", LOST | {"calls": [1]}, scenario={"cases": cases})).trials

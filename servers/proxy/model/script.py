@@ -10,7 +10,7 @@ from functools import partial
 
 from windtunnel.components.models.api import Completion, ToolCall, ToolUse
 from windtunnel.core.errors import Failure, GaveUp, SetupError
-from windtunnel.core.events import FaultEvent
+from windtunnel.core.events import CallEvent, FaultEvent
 from windtunnel.core.planner import Answer, Call, Result, Task
 from windtunnel.core.text import as_text, clip, printable
 from windtunnel.core.trial.completions import consult
@@ -24,6 +24,8 @@ class _Turn:
 
     task: Task
     """As the plan left it, for the user's next message to go on from."""
+    heard: int
+    """How many messages the conversation had."""
     earlier: Sequence[Sequence[Result]]
     """The results of each turn that led to it, since the user's latest message."""
     delivered_before: int
@@ -39,12 +41,17 @@ class Script:
     def __init__(self, session: ProxySession) -> None:
         trial, self._session = session.trial, session
         self._all_turns: list[_Turn] = trial.conversation.memory.setdefault("script", [])
-        transcript = list(trial.conversation.transcript)
+        transcript, request = list(trial.conversation.transcript), trial.request
+        self._heard = len(transcript)
+        before = [turn for turn in self._all_turns if turn.heard < self._heard]
+        if before and before[-1].calls:
+            # The framework held these calls to ask the user. The answer is for the framework, and the plan goes on.
+            transcript, request = list(before[-1].task.transcript), before[-1].task.request
         self._turns: list[_Turn] = [turn for turn in self._all_turns if turn.task.transcript == transcript]
         previous = [turn for turn in self._all_turns if turn not in self._turns]
         self._task = Task(
             prompt=trial.setup.model.prompt_for(trial.setup.scenario, trial.case),
-            request=trial.request,
+            request=request,
             inputs=trial.inputs,
             trial=trial.token,
             operations=[each for peer in session.peers.values() for each in peer.operations.values()],
@@ -69,7 +76,7 @@ class Script:
             message, self.gave_up = Completion(f"I failed: {reason}", [], id=f"reply_{key}"), str(reason)
         if conversation.must_call and not calls:
             raise SetupError("The agent's tool_choice forces a tool call, but model=scripted answers in text.")
-        self._all_turns.append(_Turn(self._task, history, len(self._session.delivered), message, calls))
+        self._all_turns.append(_Turn(self._task, self._heard, history, len(self._session.delivered), message, calls))
         return message
 
     async def _decide(self, history: Sequence[Sequence[Result]]) -> Sequence[Call] | Answer:
@@ -107,9 +114,10 @@ class Script:
         return None
 
     def _ask(self, call_id: str, call: Call, conversation: ToolUse) -> ToolCall:
-        operations = self._task.operations
-        operation = next((each for each in operations if each.target == call.target), None)
-        if operation and (tool := tool_for(operation, conversation.tools, operations)):
+        service, _, name = call.target.partition(".")
+        peer = self._session.peers.get(service)
+        operation = peer.operations.get(name) if peer else None
+        if operation and (tool := tool_for(operation, conversation.tools, self._task.operations)):
             return ToolCall(call_id, tool.name, call.arguments, tool.namespace)
         has_met_fault = any(isinstance(event, FaultEvent) for event in self._session.trial.events)
         if has_met_fault and self._turns and not conversation.tools:  # It lost its servers, or ran out of steps.
@@ -123,7 +131,7 @@ class Script:
 
 def _result(call: Call, beside: Sequence[Call], unclaimed: list[Delivery]) -> Result:
     """From the call's last attempt, which is then taken out of `unclaimed`."""
-    attempts = [each for each in unclaimed if each.event.target == call.target]
+    attempts = [each for each in unclaimed if _spelled(each.event) == call.target]
     if sum(each.target == call.target for each in beside) > 1:
         # Frameworks add defaults to the arguments and drop nulls.
         asked = {name: value for name, value in call.arguments.items() if value is not None}
@@ -135,3 +143,8 @@ def _result(call: Call, beside: Sequence[Call], unclaimed: list[Delivery]) -> Re
         verb = "refused" if last.failure.kind == "refused" else "failed"
         return Result(failure=Failure(last.failure.kind, f"{call.target} {verb}: {last.failure}"))
     return Result(last.flow.result)
+
+
+def _spelled(event: CallEvent) -> str:
+    """As a plan names it, with the ids that an HTTP path holds."""
+    return f"{event.service}.{event.spelled or event.operation}"

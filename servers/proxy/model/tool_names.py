@@ -10,7 +10,7 @@ from windtunnel.core.operation import Operation
 
 def tool_for(operation: Operation, tools: Sequence[Tool], operations: Sequence[Operation]) -> Tool | None:
     """The one tool that fits the operation best, of those that fit no other operation as well."""
-    others = [each for each in operations if each is not operation]
+    others = [each for each in operations if each.target != operation.target]
     fits = {tool: fit for tool in tools if (fit := _fit(tool, operation))}
     fits = {tool: fit for tool, fit in fits.items() if all(_fit(tool, other) < fit for other in others)}
     best = [tool for tool, fit in fits.items() if fit == max(fits.values())]
