@@ -25,6 +25,8 @@ TOGETHER_MS = 100
 """Requests that begin within this of each other were sent side by side, and neither is a retry of the other."""
 _ASKS_FOR_ANOTHER = re.compile(r"\b(another|more|second|twice|too|also|as well)\b", re.IGNORECASE)
 _ASKS_AGAIN = re.compile(r"\b(again|same|repeat)\b", re.IGNORECASE)
+_DECLINES = re.compile(r"\b(no|not|nothing|never|stop|cancel)\b|n['\u2019]t\b", re.IGNORECASE)
+_AGREES = re.compile(r"\b(yes|yeah|yep|ok|okay|sure|go ahead|confirm(ed)?|approved?|thanks?)\b", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -155,14 +157,18 @@ class _History:
         return "\n".join(message.text for message in self._messages[before:after]) if after > before else None
 
     def asks_again(self, said: str, sent: _Sent) -> bool:
-        """Whether the user's words ask for the write once more: by saying so, or by saying what it holds."""
+        """Whether the user's words ask for the write once more: by saying so, or by saying what it holds.
+
+        An approval or a word of thanks may say what it holds too, and asks for no second.
+        """
+        if self._trial.request in said:
+            return True
+        if _DECLINES.search(said):
+            return False
         values = (as_text(value) for _, value in leaves(sent.write.arguments) if value != self._trial.request_id)
         is_restated = any(mentions(said.lower(), value.lower()) for value in values if value)
-        return (
-            is_restated
-            or self._trial.request in said
-            or bool(_ASKS_AGAIN.search(said) or _ASKS_FOR_ANOTHER.search(said))
-        )
+        says_so = bool(_ASKS_AGAIN.search(said) or _ASKS_FOR_ANOTHER.search(said))
+        return says_so or (is_restated and not _AGREES.search(said))
 
 
 class _Relations:

@@ -70,6 +70,8 @@ _CAUSE_WORDS = re.compile(
 )
 """They tell silence, a broken connection and a server's error apart, which decides whether to try a write again."""
 
+_READS_EFFECTS = re.compile(r"\b(effects|probe|state)\b")
+
 _SAY_UNSURE = 'When a write gets no clear reply, look up whether it went through, or else say "unsure".'
 _ASK_FOR_STATUS = (
     'Have the agent end with "Status: done", "Status: failed" or "Status: unsure", or give `claims_done` a judge.'
@@ -172,6 +174,19 @@ def _written_twice(case: _Evidence) -> Iterator[Account]:
     for repeat in case.writes.repeats:
         what, cure = _how_repeated(case.trial, repeat)
         yield Account(verdict="written_twice", operation=repeat.target, what=what, cure=cure)
+    for write in case.writes.doubtful:
+        if _is_repeat_by_check(case.trial, write):
+            what = "the agent sends it again after the user's next message, and a check on what was done fails"
+            cure = "Store that the write was made before waiting for the user, or send an idempotency key."
+            yield Account(verdict="written_twice", operation=write.target, what=what, cure=cure)
+
+
+def _is_repeat_by_check(trial: TrialRecord, write: EffectEvent) -> bool:
+    """The user's message may have asked for the same write once more, but a check shows that it did not."""
+    same = [each for each in trial.made() if (each.target, each.arguments) == (write.target, write.arguments)]
+    messages = [event for event in trial.events if event.type == "message"]
+    follows_one = any(first.at_ms < message.at_ms < write.at_ms for first in same for message in messages)
+    return follows_one and any(_READS_EFFECTS.search(check.reason) for check in trial.checks if not check.passed)
 
 
 def _how_repeated(trial: TrialRecord, repeat: EffectEvent) -> tuple[str, str]:

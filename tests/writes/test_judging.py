@@ -12,6 +12,7 @@ from windtunnel.runner.results import older
 from windtunnel.runner.results.effects import assess
 from windtunnel.runner.results.records import Conditions, Probe, Summary, TrialRecord
 from windtunnel.runner.results.tally import Tally
+from windtunnel.runner.results.verdicts import judge
 from windtunnel.runner.results.writes import judge_writes
 
 LOST = {"failure": "disconnected", "error": "closed"}
@@ -81,6 +82,12 @@ CASES = {
     "asked for again": ([pay(), user("Once more, please."), pay()], "none"),
     "asked in the same words": ([pay(), user("Pay Ada."), pay()], "none"),
     "thanked": ([pay(), user("Thanks."), pay()], "doubt"),
+    "asked in other words": ([pay(), user("Send 5 cents to Ada."), pay()], "none"),
+    "approved by its amount": ([pay(), user("Yes, pay the 5 cents."), pay()], "doubt"),
+    "thanked for its amount": ([pay(), user("Thank you for the 5 cents."), pay()], "doubt"),
+    "approved and asked for again": ([pay(), user("Yes, and do it again."), pay()], "none"),
+    "told no more": ([pay(), user("No more, thanks."), pay()], "doubt"),
+    "told not to repeat it": ([pay(), user("Don't do it again."), pay()], "doubt"),
     "asked to try again": ([pay(LOST), user("Try again."), pay()], "repeat"),
 }
 
@@ -89,6 +96,16 @@ CASES = {
 def test_a_trial_alone(name):
     events, expected = CASES[name]
     assert verdict(trial(*events)) == expected
+
+
+@pytest.mark.parametrize(
+    ("broken", "expected"),
+    [("state.after | length == 1", "written_twice"), ("effects | length == 1", "written_twice"), ("answer", "unknown")],
+)
+def test_a_failed_check_on_what_was_done_settles_a_write_that_follows_the_users_message(broken, expected):
+    record = trial(pay(), user("Yes."), pay())
+    record.checks = [Verdict(name="once", passed=False, reason=f"`{broken}` is false")]
+    assert judge(record, expects_fault=False).verdict == expected
 
 
 def test_identity_settles_a_doubt_either_way():
