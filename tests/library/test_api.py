@@ -19,6 +19,7 @@ from hydra.core.utils import JobRuntime
 
 import windtunnel
 from tests.support.experiments import purchase
+from tests.support.listening import wait_until
 
 LOST = {"kind": "lost_reply", "target": "till.buy", "rate": 0.5}
 NO_SERVER = {
@@ -99,7 +100,7 @@ def test_a_cancelled_run_leaves_no_server_and_a_folder_to_resume(tmp_path):
 
     before = servers()
     assert asyncio.run(cancel()) - before
-    assert servers() <= before
+    wait_until(lambda: servers() <= before)  # The process that kept a server ends just after it.
     [run] = windtunnel.load(next(tmp_path.glob("logs/*/*"))).runs
     assert (run.status, run.metrics["success_rate"]) == ("interrupted", 1)
 

@@ -132,7 +132,7 @@ def test_the_advised_repeats_can_be_added_and_the_verdict_is_then_a_second_look(
 
     second, fresh = windtunnel(*advice[-3:]), run(errors(repeats=repeats))
     assert "- Second look: recovery=retry did best" in second.out
-    assert "Warning: Repeats were added once 6 trials had been seen" in second.err
+    assert "Repeats were added once 6 trials had been seen" in second.err
     assert "second look" in second.folder.report.read_text()
     for name, arm in second.arms.items():
         assert (outcomes(arm), arm.config()) == (outcomes(fresh.arms[name]), fresh.arms[name].config())

@@ -14,7 +14,7 @@ from windtunnel.core.secrets.names import Hint, hint_in, is_secret, looks_random
 from windtunnel.core.wire.bodies import decompress
 from windtunnel.core.wire.messages import Headers, Request, Response
 
-MAX_SEARCHED_BYTES = 2**22
+MAX_SEARCHED_BYTES = 2**19
 """The limit for a streamed reply. What a run stores of one is searched again, whole."""
 
 Part: TypeAlias = Literal["header", "cookie", "query", "path", "body"]
