@@ -15,7 +15,7 @@ from yarl import URL
 from tests.support.experiments import purchase
 from tests.support.listening import free_port, listening
 from windtunnel.core.wire.client import Http, HttpClient
-from windtunnel.core.wire.connections import _users_proxy
+from windtunnel.core.wire.egress import Egress
 from windtunnel.core.wire.flow import Flow, carrying
 from windtunnel.runner.config.jobs import Invocation, Study
 from windtunnel.runner.execution.runs.environment import open_environment
@@ -60,7 +60,7 @@ def test_the_users_proxy_carries_all_but_loopback(monkeypatch, variable, scheme)
 def test_no_proxy_may_name_a_port_and_a_socks_proxy_is_not_passed_over_in_silence(monkeypatch):
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", "shop.invalid:8080")
-    assert _users_proxy(URL("http://shop.invalid:8080")) is None
+    assert Egress().proxy_for(URL("http://shop.invalid:8080")) is None
     with pytest.raises(httpx2.ConnectError, match="socks5"):
         get("http://shop.invalid:8081")
 
