@@ -112,9 +112,9 @@ class Maker:
         return [self._value(item, name, depth + 1)] * count
 
     def _table(self) -> list[Json]:
-        """A header and three rows, in no order."""
+        """A header and three rows, of which two are the same."""
         name, turn = self.values.name, self.values.turn
-        rows = [[self.values.content(turn), "3", "4"], ["c", "1", "5"], ["b", "2", "6"]]
+        rows = [[self.values.content(turn), "3", "4"], ["a", "1", "5"], ["a", "1", "5"]]
         return [[name, f"{name}b", f"{name}c"], *rows]
 
 

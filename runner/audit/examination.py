@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import get_args
 
@@ -111,18 +112,22 @@ class Examination:
         )
 
     async def _check_reads(self) -> None:
+        if self._known.reads:
+            async with self._filled_scene() as scene:
+                await self._reads.check(scene, self._filled_scene)
+                self._note_connections(scene.session)
+
+    @asynccontextmanager
+    async def _filled_scene(self) -> AsyncIterator[Scene]:
         """With something to read, once we can make it, a read that was refused may work or may show that it writes."""
-        if not self._known.reads:
-            return
         async with self._target.session() as session:
             scene = Scene(session, self._known)
             await scene.run_given_setup()
             recipes = (each for tool, each in self._known.makers.items() if role_of(tool) in ("create", "add"))
-            steps = {step.tool: step for recipe in recipes for step in recipe}
-            for step in steps.values() if self._target.server.is_stdio else ():
+            steps = {step.tool: step for recipe in recipes for step in recipe if session.place}
+            for step in steps.values():
                 await scene.build(step, wants_ids=True, fills=False)
-            await self._reads.check(scene)
-            self._note_connections(session)
+            yield scene
 
     async def _try_again(self) -> None:
         for _ in range(MAX_ROUNDS):
@@ -180,13 +185,8 @@ class Examination:
         return attempt
 
     def _learn_from(self, attempt: Attempt) -> None:
-        tool, known = attempt.recipe[-1].tool, self._known
-        if attempt.was_accepted and role_of(tool) not in ("read", "remove"):
-            known.makers.setdefault(tool, attempt.recipe)
-            known.unseen.add(tool)
-            if attempt.finding.doubt != "no_effect":
-                known.makers[tool] = attempt.recipe
-                known.unseen.remove(tool)
+        if attempt.was_accepted and role_of(attempt.recipe[-1].tool) not in ("read", "remove"):
+            self._known.learn(attempt.recipe, saw_effect=attempt.finding.doubt != "no_effect")
         self._note(attempt.recipe, attempt.scene, next(iter(attempt.calls.outcomes), None), attempt.finding)
         self._note_connections(attempt.scene.session)
 

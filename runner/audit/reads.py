@@ -1,7 +1,9 @@
 """Finding the tools that only read, and catching those that are marked so and write."""
 
 from collections.abc import Callable, Collection
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from typing import TypeAlias
 
 from windtunnel.core.operation import Operation
 from windtunnel.runner.audit import timing
@@ -12,6 +14,8 @@ from windtunnel.runner.audit.replies import Outcome
 from windtunnel.runner.audit.scene import Knowledge, Scene
 from windtunnel.runner.audit.snapshot import FOLDER, Field, Snapshot, Source, clearest
 from windtunnel.runner.audit.words import Affinity, role_of, sql_parameter
+
+NewScene: TypeAlias = Callable[[], AbstractAsyncContextManager[Scene]]
 
 MAX_OBSERVERS = 3
 """How many resources, and how many other reads, are looked at around the first call of a read."""
@@ -69,7 +73,7 @@ class Reads:
             self._drop(tool)
         return True
 
-    async def check(self, scene: Scene) -> None:
+    async def check(self, scene: Scene, new_scene: NewScene) -> None:
         """Some reads change something once only, such as marking mail read, and some with every call."""
         known = self._known
         observers = known.sources()[: min(len(known.target.resources), MAX_OBSERVERS)]
@@ -88,7 +92,7 @@ class Reads:
         unstable = await self._find_repeating(scene)
         for calls in first_calls:
             calls.noise |= unstable
-            self._judge_first_call(calls, unstable)
+            await self._judge_first_call(calls, unstable, new_scene)
 
     async def _is_restless(self, scene: Scene, step: Step, first: Outcome) -> bool:
         """Its reply differs from one call to the next, so it takes something each time, or it shows statistics."""
@@ -125,7 +129,7 @@ class Reads:
         known.noise |= await scene.watch(timing.IDLE_SECONDS) if self.caught and moved else unstable
         return unstable
 
-    def _judge_first_call(self, calls: Calls, unstable: set[Field]) -> None:
+    async def _judge_first_call(self, calls: Calls, unstable: set[Field], new_scene: NewScene) -> None:
         # The very first call creates the files that every call then writes to.
         logs = {each.source for each in unstable if each.source.is_stored}
         changes = [each for each in calls.effects(0) if not logs or each.source not in {*logs, FOLDER}]
@@ -134,11 +138,24 @@ class Reads:
         if calls.tool not in self._known.reads or not changes:
             return
         if shown := [each for each in changes if not each.source.is_stored]:
+            if not await self._does_it_again(calls.tool, [*{each.source for each in shown}], new_scene):
+                return
             evidence = f"After the first call, {calls.describe(0, shown)}. Later ones changed nothing."
             self._catch(calls.tool, Finding(verdict="safe", evidence=evidence))
         else:
             evidence = f"After the first call only, {calls.describe(0, changes)}. That may be an effect, or a cache."
             self.caught.setdefault(calls.tool, unknown("unclear", evidence))
+
+    async def _does_it_again(self, name: str, sources: list[Source], new_scene: NewScene) -> bool:
+        """The server may have been finishing its start or an earlier write. Only a clean state can show it again."""
+        if self._known.reaches_real_data:
+            return True
+        async with new_scene() as scene:
+            await scene.watch(2 * timing.IDLE_SECONDS, sources)
+            await (calls := Calls(scene, name, sources)).make(
+                scene.read_arguments(self._known.reads[name]), waits=False
+            )
+        return any(not each.source.is_stored for each in calls.effects(0))
 
     def _catch(self, name: str, finding: Finding) -> None:
         if not self._drop_unless_claimed(name):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
 from typing import TypeAlias
 
 from windtunnel.core.base import Json
@@ -114,7 +115,8 @@ class Search:
             if not self._is_proposed:
                 return
         made_up = replace(self._step, uses_given=False)
-        content = frozenset(each.name for each in self._parameters if _is_content(each))
+        own = self.tool.input_schema.get("properties") or ()
+        content = frozenset(each.name for each in self._parameters if each.name in own and _is_content(each))
         for step in dict.fromkeys([replace(made_up, optional=content), made_up]):
             if role_of(self.tool) in ("change", "remove"):
                 adding = [each for each in self._ranked("", makers) if role_of(each) != "change"]
@@ -127,11 +129,11 @@ class Search:
         may_vary = not (self._is_fixed and step.uses_given)
         if may_vary:
             yield from ((*setup, each) for each in self.repairs(step, refusal))
-        for maker in self._ranked(refusal, makers)[:MAX_MAKERS]:
-            yield _joined(recipe, makers[maker])
-            yield _joined((step,), makers[maker])
-        if may_vary:
-            yield from ((*setup, each) for each in self._variations(step))
+        ranked = self._ranked(refusal, makers)[:MAX_MAKERS]
+        set_up = (_joined(base, makers[maker]) for maker in ranked for base in (recipe, (step,)))
+        varied = ((*setup, each) for each in self._variations(step) if may_vary)
+        yield from islice(set_up, 2)
+        yield from (each for pair in zip_longest(set_up, varied) for each in pair if each)
 
     def repairs(self, step: Step, refusal: str) -> Iterator[Step]:
         """What the refusal asks for."""
@@ -142,14 +144,18 @@ class Search:
             yield replace(step, matches=True)
         if refusal and sql_parameter(self.tool):
             yield replace(step, statement=1)
-        named = [each for each in self._parameters if _is_named_in(refusal, each.name)]
+        said = f" {' '.join(words_of(refusal.replace(self.tool.name, '')))} "
+        places = {each.name: said.find(f" {' '.join(words_of(each.name))} ") for each in self._parameters}
+        named = sorted(
+            (each for each in self._parameters if places[each.name] >= 0), key=lambda each: places[each.name]
+        )
         if missing := [each.name for each in named if not each.is_required and each.name not in step.optional]:
             yield from (
                 replace(step, optional=step.optional | {*some}) for some in (missing[:1], missing, missing[-1:])
             )
-        for each in named or self._parameters[:1] * (len(self._parameters) == 1):
-            if each.name in step.optional:
-                yield replace(step, optional=step.optional - {each.name})
+        if unwanted := step.optional & {each.name for each in named}:
+            yield replace(step, optional=step.optional - unwanted)
+        for each in named[:1] or self._parameters[:1] * (len(self._parameters) == 1):
             yield from (_choosing(step, each, value) for value in self._offered(each, refusal)[:2])
 
     def _variations(self, step: Step) -> Iterator[Step]:
@@ -179,11 +185,8 @@ def _is_content(parameter: Parameter) -> bool:
     first, last = (set(words_of(parameter.name)[each]) for each in (slice(1), slice(-1, None)))
     if parameter.is_required or kind_of(parameter.schema) in ("object", "integer") or "end" in first:
         return False
-    return bool(last & {*CONTENT, "title", "color", "bold", "data"} or first & {*SEARCHING, "new"})
-
-
-def _is_named_in(refusal: str, parameter: str) -> bool:
-    return f" {' '.join(words_of(parameter))} " in f" {' '.join(words_of(refusal))} " and bool(refusal)
+    is_name = parameter.name == "name"  # or the server would choose one, which no later call knows
+    return is_name or bool(last & {*CONTENT, "title", "color", "bold", "data"} or first & {*SEARCHING, "new"})
 
 
 def _choosing(step: Step, parameter: Parameter, value: Json) -> Step:

@@ -5,7 +5,7 @@ import copy
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.expressions.placeholders import fill
@@ -46,6 +46,22 @@ class Knowledge:
         mentioned = Counter(each for tool in self.target.tools.values() for each in SUFFIX.findall(tool.description))
         self.suffix: str = next(iter([*SUFFIX.findall(self.target.instructions), *dict(mentioned.most_common())]), "")
         """The suffix of the files that the target works on."""
+        self.wants_absolute = False
+        parameters = (each for tool in self.target.tools.values() for each in parameters_of(tool))
+        self.descriptions = {
+            each.name: str(said) for each in [*parameters][::-1] if (said := each.schema.get("description"))
+        }
+        """By parameter. A server often describes one only where it first uses it."""
+
+    def learn(self, recipe: Recipe, *, saw_effect: bool) -> None:
+        """From a recipe that was accepted."""
+        step = recipe[-1]
+        if not self.makers:
+            self.suffix = step.suffix or self.suffix
+        self.wants_absolute |= step.is_absolute
+        if saw_effect or step.tool not in self.makers:
+            self.makers[step.tool] = recipe
+            (self.unseen.discard if saw_effect else self.unseen.add)(step.tool)
 
     @property
     def reaches_real_data(self) -> bool:
@@ -75,7 +91,6 @@ class Scene:
         """A set-up call changed something that has no name of ours, which a later attempt would meet."""
         self._passed: Arguments = {}
         self._ids: list[OwnId] = []
-        self._paths = Step(next(iter(known.target.tools.values())), suffix=known.suffix)
 
     def seen_from(self, session: Session) -> "Scene":
         other = copy.copy(self)
@@ -121,9 +136,6 @@ class Scene:
             await self._set_up(step.tool.name, self.arguments(step, turn=3))
             await self._set_up(step.tool.name, arguments)
         self._pass_on(arguments)
-        self._paths = (
-            replace(step, suffix=step.suffix or self._paths.suffix) if step.is_absolute or step.suffix else self._paths
-        )
         if wants_ids and not outcome.ids:
             self._ids += self._own(step.tool, await self._ids_beside_our_name())
 
@@ -184,9 +196,11 @@ class Scene:
         self, step: Step, given: Arguments, *, turn: int = 0, name: str = "", role: Role | None = None
     ) -> Arguments:
         place = self.session.place
-        folder = "{{ workdir }}/" if place and (step.is_absolute or self._paths.is_absolute) else ""
-        suffix = step.suffix or self._paths.suffix
-        values = Values(step.tool, role or role_of(step.tool), name or self.name, turn, suffix, folder)
+        folder = "{{ workdir }}/" if place and (step.is_absolute or self.known.wants_absolute) else ""
+        suffix = step.suffix or self.known.suffix
+        values = Values(
+            step.tool, role or role_of(step.tool), name or self.name, turn, suffix, folder, self.known.descriptions
+        )
         fixed = dict(step.chosen)
         if sql := sql_parameter(step.tool):
             fixed[sql] = values.statements()[min(step.statement, len(values.statements()) - 1)]

@@ -8,8 +8,9 @@ import math
 import random
 import re
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rstr.xeger import Xeger
@@ -69,6 +70,7 @@ class Values:
     suffix: str
     folder: str
     """What a path begins with, for a server that wants absolute ones."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def text(self, parameter: str, schema: Json) -> str:
         text = self._text(parameter, words_of(parameter), schema)
@@ -92,7 +94,7 @@ class Values:
             return self._path(words, said, name)
         if last == "range" or re.search(r"\b[A-Z]\d+:[A-Z]\d+\b", said):
             return "A1:C4"
-        if last == "cell" or re.search(r"\bcell\b", said[:40]):
+        if last == "cell" or re.search(r"\bcell\b", (said or self.descriptions.get(parameter, ""))[:40]):
             return "F6" if self.turn == 1 and last != "cell" else "A1"
         is_content = last in CONTENT or (last == "title" and self.role == "change")
         if not SEARCHING.isdisjoint(words) and self.role != "read" and (is_content or last in SEARCHING):

@@ -132,3 +132,17 @@ def test_an_idempotency_key_is_tried_again_at_once_after_a_restart_and_with_othe
     }
     assert tools["pay_well"]["advice"] == "An agent can retry it with the same idempotency_key."
     assert "The idempotency key of pay_racing is not honoured: sent twice at once." in audit.said
+
+
+@pytest.mark.slow
+def test_a_read_is_not_charged_for_what_the_server_does_by_itself_once(audit, server):
+    code = """
+        looks = []
+        @tool(READS)
+        def get_status():
+            looks.append(1)
+            return "indexing" if len(looks) < 3 else "ready"
+        @tool(READS)
+        def get_name(): return "Ada"
+    """
+    assert verdicts(audit("--trust", *server(code))) == {"get_status": "read_only", "get_name": "read_only"}
