@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -55,11 +56,12 @@ def audit(request: Request, listener: Listener) -> Audit:
     servers, is_command = _servers(request.words, trusted=request.trusted)
     scrub = Scrubber(servers=servers.values())
     # The loop is left in order to ask, so that Ctrl-C at the question works.
-    with temporary_folder() as scratch, asyncio.Runner() as runner:
+    with temporary_folder() as scratch, ExitStack() as stack, asyncio.Runner() as runner:
         targets = []
         for index, (name, server) in enumerate(servers.items()):
             (workdir := scratch.resolve() / str(index)).mkdir()
             targets.append(Target(name, server, workdir, scrub, request.start_seconds))
+            stack.callback(targets[-1].close)
             runner.run(targets[-1].describe())
         plan = _Plan(targets, request.globs, given, calls_all=is_command and not request.globs)
         folder = None

@@ -24,6 +24,9 @@ class Calls:
 
     async def make(self, arguments: Arguments, *, at_once: int = 1, waits: bool = True) -> Outcome:
         """Unless it fails, wait for a write that lands after the reply."""
+        if not self.scene.session.was_looked_at and self._sources is None:
+            self.scene.session.was_looked_at = True
+            await self.scene.look()  # What the first reads set up, such as a cache or a counter, is no effect.
         before = await self.scene.look(self._sources) if self._last is None else self._last
         outcomes = await asyncio.gather(*(self.scene.call(self.tool, arguments) for _ in range(at_once)))
         self.outcomes += outcomes

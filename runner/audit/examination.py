@@ -148,7 +148,8 @@ class Examination:
 
     async def _examine(self, tool: Operation) -> None:
         async with self._slots:
-            attempt = await self._search(tool)
+            if attempt := await self._search(tool):
+                self._note_connections(attempt.scene.session)
             if not attempt or attempt.finding.doubt not in (None, "unclear"):
                 await self._sessions.put_aside(tool)
                 return
@@ -166,7 +167,7 @@ class Examination:
         """Returns the last attempt."""
         search, attempt = self._searches[tool], None
         idle_attempts = 1 if role_of(tool) == "read" else 2 if search.tried else MAX_IDLE_ATTEMPTS
-        search.stale = 0
+        search.begin_round(self._known.makers_for(tool))
         for _ in range(MAX_ATTEMPTS):
             recipe = search.next(self._known.makers_for(tool))
             if not recipe or not idle_attempts or search.stale >= MAX_STALE:
@@ -188,7 +189,6 @@ class Examination:
         if attempt.was_accepted and role_of(attempt.recipe[-1].tool) not in ("read", "remove"):
             self._known.learn(attempt.recipe, saw_effect=attempt.finding.doubt != "no_effect")
         self._note(attempt.recipe, attempt.scene, next(iter(attempt.calls.outcomes), None), attempt.finding)
-        self._note_connections(attempt.scene.session)
 
     def _note(self, recipe: Recipe, scene: Scene, outcome: Outcome | None, finding: Finding) -> None:
         """If no verdict comes, the user is shown the attempt that got furthest."""

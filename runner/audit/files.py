@@ -19,7 +19,8 @@ MAX_TEXT_BYTES = 2**20
 MAX_STORE_BYTES = 16 * 2**20
 """A larger database or archive is compared by its hash."""
 
-SKIPPED = re.compile(r"(^|/)(node_modules|__pycache__|\.venv|\.cache|\.npm)(/|$)|(-wal|-shm|-journal|\.lock|\.pid)$")
+SKIPPED_FOLDERS = ("node_modules", "__pycache__", ".venv", ".cache", ".npm")
+SKIPPED = re.compile(r"(-wal|-shm|-journal|\.lock|\.pid)$")
 _JOURNAL = re.compile(
     r"(?<![a-z])((change|op|ref)?logs?|journal|history|changes|revisions|seq|migrations?|telemetry)(?![a-z])",
     re.IGNORECASE,

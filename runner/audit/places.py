@@ -12,7 +12,7 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.processes.supervisor import remove_folder
 from windtunnel.core.settings.server import Server
-from windtunnel.runner.audit.files import SKIPPED, is_journal, read_file
+from windtunnel.runner.audit.files import SKIPPED, SKIPPED_FOLDERS, is_journal, read_file
 from windtunnel.runner.audit.snapshot import FOLDER, Snapshot, Source
 from windtunnel.servers.isolation.view import View
 
@@ -50,19 +50,22 @@ class Place:
 class InView(Place):
     """Every write to a file is thrown away, and we see each one, wherever it goes."""
 
-    def __init__(self, server: Server, workdir: Path) -> None:
+    def __init__(self, server: Server, workdir: Path, first: Place | None) -> None:
+        """What npx or uvx has downloaded in the `first` place is not downloaded again."""
         super().__init__()
         named = [*named_paths(server)]
         self.workdir, moved = workdir, _moved(server, workdir, lambda path: path)
         folders = [Path(server.cwd or "").absolute(), *(each if each.is_dir() else each.parent for each in named)]
         self._view = View(workdir, {**os.environ, **moved.env}, throwaway=folders)
+        if isinstance(first, InView):
+            self._view.take_from(first._view, [Path.home() / ".npm/_npx", Path.home() / ".cache/uv"])
         command, *args = self._view.command([str(moved.command), *moved.args])
         self.server = moved.model_copy(update={"command": command, "args": args})
         self._touched: dict[Path, None] = {}
         self._snapshots: list[Snapshot] = []
 
     def add_files(self, snapshot: Snapshot) -> None:
-        changes = self._view.changes()
+        changes = self._view.changes(skip=lambda path: path.name in SKIPPED_FOLDERS)
         for path in (Path(str(each).removesuffix("-wal")) for each in changes):
             if path not in self._touched and not SKIPPED.search(self._name(path)) and len(self._touched) < MAX_FILES:
                 self._touched[path] = None
@@ -172,7 +175,7 @@ def _walk(root: Path) -> Iterator[Path]:
     if root.is_file():
         yield root
     for folder, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if not SKIPPED.search(name))
+        folders[:] = sorted(name for name in folders if name not in SKIPPED_FOLDERS)
         yield from (Path(folder, name) for name in (*sorted(files), *folders))
 
 

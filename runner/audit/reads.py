@@ -35,7 +35,7 @@ class Reads:
         self._named = {call.tool for call in known.given.reads}
         self.caught: dict[str, Finding] = {}
         self.followed: set[str] = set()
-        """Those whose reply has changed with a write."""
+        """Those whose reply has changed with a write, and not only from an error to none."""
         for name, tool in known.target.tools.items():
             reads = role_of(tool) == "read" or (sql_parameter(tool) and role_of(tool) == "other")
             if name in self._named or not tool.writes or (reads and name in allowed):
@@ -57,8 +57,11 @@ class Reads:
         """A figure may count down, as a time to live does. Any other change between looks is the read's own doing."""
         for name in {each.source.name for each in calls.noise if each.source.kind == "tool" and not each.detail}:
             self._drop_unless_claimed(name)
-        if calls.windows:
-            self.followed |= {each.source.name for each in calls.effects(0) if each.source.kind == "tool"}
+        for field in calls.effects(0) if calls.windows else ():
+            before, after = (Outcome(each.get(field.source, "")) for each in calls.windows[0])
+            shows_content = f"{calls.scene.name}-" in after.text
+            if field.source.kind == "tool" and not after.is_refusal and (shows_content or not before.is_refusal):
+                self.followed.add(field.source.name)
 
     def _is_claimed(self, tool: Operation) -> bool:
         """The server or the user says that it only reads."""

@@ -73,9 +73,11 @@ class Search:
         """How many attempts in a row have brought no new kind of reply."""
         self._makers_seen: set[Operation] = set()
 
+    def begin_round(self, makers: Mapping[Operation, Recipe]) -> None:
+        self.stale, self._makers_seen = 0, set(makers)
+
     def next(self, makers: Mapping[Operation, Recipe]) -> Recipe | None:
         """`makers` has the recipes that are known to work."""
-        self._makers_seen |= makers.keys()
         candidates = [(4 * bool(self._leads), each) for each in self._openings(makers)]
         leads = sorted(self._leads.values(), key=lambda lead: not lead[1].is_refusal)
         for age, (recipe, outcome) in enumerate(reversed(leads)):

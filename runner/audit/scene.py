@@ -107,7 +107,11 @@ class Scene:
         for at, step in enumerate(setup):
             wants_ids = any(is_id(each.name) for later in recipe[at + 1 :] for each in parameters_of(later.tool))
             adds = role_of(step.tool) in ("create", "add", "other") and not self._is_given(step)
-            await self.build(step, wants_ids=adds and wants_ids, fills=adds and fills and at >= len(setup) - 2)
+            outcome = await self.build(
+                step, wants_ids=adds and wants_ids, fills=adds and fills and at >= len(setup) - 2
+            )
+            if adds and wants_ids and not outcome.ids:
+                self._ids += self._own(step.tool, await self._ids_beside_our_name())
         arguments = self.arguments(
             tested, turn=int(bool(setup) and role_of(tested.tool) != "remove" and not tested.matches)
         )
@@ -123,7 +127,7 @@ class Scene:
             self._pass_on(arguments)
             self._ids += self._own(self.known.target.tools[tool], outcome.ids)
 
-    async def build(self, step: Step, *, wants_ids: bool, fills: bool) -> None:
+    async def build(self, step: Step, *, wants_ids: bool, fills: bool) -> Outcome:
         """An id is ours only if the same call under another name gave another."""
         others = None
         if wants_ids or fills:
@@ -136,8 +140,7 @@ class Scene:
             await self._set_up(step.tool.name, self.arguments(step, turn=3))
             await self._set_up(step.tool.name, arguments)
         self._pass_on(arguments)
-        if wants_ids and not outcome.ids:
-            self._ids += self._own(step.tool, await self._ids_beside_our_name())
+        return outcome
 
     async def _set_up(self, tool: str, arguments: Arguments) -> Outcome:
         outcome = await self.call(tool, arguments)

@@ -11,31 +11,29 @@ MAX_IDLE = 8
 
 
 class Sessions:
-    """Each tool has its own, unless the state is outside the process, where a new one would be no cleaner."""
+    """Each tool has its own, and keeps it if it will be tried again."""
 
     def __init__(self, known: Knowledge) -> None:
         self._known = known
-        self._open: dict[Operation | None, tuple[Session, AsyncExitStack]] = {}
+        self._open: dict[Operation, tuple[Session, AsyncExitStack]] = {}
         self._idle: set[Operation] = set()
         self.room = MAX_IDLE
-        """How many may be kept for tools that will be tried again."""
 
     async def take(self, tool: Operation) -> Session:
         self._idle.discard(tool)
-        key = None if self._known.is_shared else tool
-        if key not in self._open:
+        if tool not in self._open:
             stack = AsyncExitStack()
-            self._open[key] = await stack.enter_async_context(self._known.target.session()), stack
-        return self._open[key][0]
+            self._open[tool] = await stack.enter_async_context(self._known.target.session()), stack
+        return self._open[tool][0]
 
     async def put_aside(self, tool: Operation) -> None:
         """Until we have seen two processes run side by side, one that is kept might hold a port or a lock."""
-        if self._known.is_shared is False and len(self._idle) < self.room:
+        if self._known.is_shared is not None and len(self._idle) < self.room:
             self._idle.add(tool)
         else:
             await self.end(tool)
 
-    async def end(self, tool: Operation | None) -> None:
+    async def end(self, tool: Operation) -> None:
         if tool in self._open:
             await self._open.pop(tool)[1].aclose()
 

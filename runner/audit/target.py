@@ -45,6 +45,7 @@ class Target:
     """What it is known to reach that we can't copy."""
 
     def __post_init__(self) -> None:
+        self._first: Place | None = None
         server = self.server
         words = [*server.args, *server.env.values()] if server.is_stdio else [server.location]
         self.outside = list(dict.fromkeys("".join(each) for word in words for each in _ADDRESS.findall(word)))
@@ -62,15 +63,24 @@ class Target:
     @asynccontextmanager
     async def session(self) -> AsyncIterator["Session"]:
         """For a command, a new process with a clean copy of its files."""
-        place = (OnCopies if obstacle() else InView)(self.server, self.workdir) if self.server.is_stdio else None
-        session = Session(self, place)
+        session = Session(self, place := self._new_place())
+        self._first = self._first or place
         try:
             await session.start()
             yield session
         finally:
             await session.stop()
-            if place:
+            if place and place is not self._first:
                 place.remove()
+
+    def _new_place(self) -> Place | None:
+        if not self.server.is_stdio:
+            return None
+        return OnCopies(self.server, self.workdir) if obstacle() else InView(self.server, self.workdir, self._first)
+
+    def close(self) -> None:
+        if self._first:
+            self._first.remove()
 
 
 class Session:
@@ -84,6 +94,7 @@ class Session:
         self._address = replace(address, start_seconds=target.start_seconds)
         self._network = Network(Directory())
         self._token = new_token()
+        self.was_looked_at = False
 
     async def start(self) -> None:
         try:
@@ -124,14 +135,11 @@ class Session:
 
     def new_connections(self) -> list[str]:
         """The addresses to which its processes are connected now, other than their own and those that we knew of."""
-        processes, connections = set(), []
-        for child in psutil.Process().children(recursive=True) if self.place else ():
+        connections = []
+        for process in psutil.Process().children(recursive=True) if self.place else ():
             with suppress(psutil.Error):  # It has just ended.
-                if self.place and child.cwd() == str(self.place.workdir):
-                    processes |= {child, *child.children(recursive=True)}
-        for process in processes:
-            with suppress(psutil.Error):
-                connections += process.net_connections("tcp")
+                if self.place and process.cwd() == str(self.place.workdir):
+                    connections += process.net_connections("tcp")
         own = {each.laddr for each in connections}
         peers = {f"{each.raddr[0]}:{each.raddr[1]}" for each in connections if each.raddr and each.raddr not in own}
         return sorted(peer for peer in peers if not any(known.endswith(peer) for known in self.target.outside))

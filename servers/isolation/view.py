@@ -7,7 +7,7 @@ import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -58,9 +58,16 @@ class View:
         package_folder = str(Path(supervisor.__file__).parents[3])  # An editable install has `servers` beside it.
         return [sys.executable, "-I", "-S", "-c", _LAUNCH, package_folder, json.dumps(plan), *words]
 
-    def changes(self) -> dict[Path, Path | None]:
+    def changes(self, skip: Callable[[Path], object] = lambda _: False) -> dict[Path, Path | None]:
         """By real path, where each new or changed file and each new folder can be read, or None if it was deleted."""
-        return dict(_changes(self._store / "upper", ROOT, is_replaced=False))
+        return dict(_changes(self._store / "upper", ROOT, skip, is_replaced=False))
+
+    def take_from(self, other: "View", folders: Iterable[Path]) -> None:
+        """Begin with the changes that were made to these folders in another view."""
+        for folder in (each.resolve().relative_to(ROOT) for each in folders):
+            if (other._store / "upper" / folder).is_dir():
+                copy = ["cp", "-a", "--parents", f"./{folder}", str(self._store / "upper")]
+                subprocess.run(copy, cwd=other._store / "upper", capture_output=True, check=False)
 
     def remove(self) -> None:
         supervisor.remove_folder(self._store)
@@ -115,14 +122,16 @@ def _existing(folders: Iterable[Path]) -> list[str]:
     return [str(each) for each in sorted({each.resolve() for each in folders if os.path.isdir(each)})]  # noqa: PTH112
 
 
-def _changes(upper: Path, real: Path, *, is_replaced: bool) -> Iterator[tuple[Path, Path | None]]:
+def _changes(
+    upper: Path, real: Path, skip: Callable[[Path], object], *, is_replaced: bool
+) -> Iterator[tuple[Path, Path | None]]:
     """An overlay marks a deleted file with a device, and a folder that was deleted and made again as opaque."""
     with suppress(OSError):
         is_replaced = is_replaced or os.getxattr(upper, "user.overlay.opaque") == b"y"
     names = _names(upper)
     if is_replaced:
         yield from ((real / name, None) for name in sorted(_names(real) - names))
-    for name in sorted(names):
+    for name in sorted(each for each in names if not skip(real / each)):
         new, old = upper / name, real / name
         with suppress(OSError):  # The command removed it while we read.
             mode = new.lstat().st_mode
@@ -130,7 +139,7 @@ def _changes(upper: Path, real: Path, *, is_replaced: bool) -> Iterator[tuple[Pa
                 yield old, None
             elif stat.S_ISDIR(mode):
                 yield from () if old.is_dir() else [(old, new)]
-                yield from _changes(new, old, is_replaced=is_replaced)
+                yield from _changes(new, old, skip, is_replaced=is_replaced)
             elif not (stat.S_ISREG(mode) and old.is_file() and filecmp.cmp(new, old)):  # Opening it to write copies it.
                 yield old, new
 

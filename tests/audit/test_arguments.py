@@ -102,6 +102,7 @@ def test_with_no_hints_it_finds_the_reads_the_formats_and_the_calls_that_each_to
     }
 
 
+@pytest.mark.slow
 def test_the_lines_of_an_unknown_can_be_pasted_beside_reads_shared_values_and_set_up(audit, server, write):
     pasted = audit("--trust", "--tool", "buy", *server(SHOP))["buy"]["paste"]
     assert "code: '{{ name }}'" in pasted and "code: '{{ name }}'" in audit.said

@@ -17,6 +17,7 @@ def shop(*words):
     return ["--", sys.executable, "-S", SHOP, *words]
 
 
+@pytest.mark.slow
 def test_each_kind_of_tool_gets_its_verdict_amid_values_that_change_by_themselves(audit):
     expected = {
         "delete_user": "safe",
@@ -45,11 +46,13 @@ def test_each_kind_of_tool_gets_its_verdict_amid_values_that_change_by_themselve
     assert not Path("requests.jsonl").exists()
 
 
+@pytest.mark.slow
 def test_a_figure_in_prose_is_told_from_the_uptime_beside_it(audit):
     tools = audit("--trust", *shop("memory", "prose", "top_up"), expect=1)
     assert verdicts(tools) == {"prose": "read_only", "top_up": "repeats idempotentHint"}
 
 
+@pytest.mark.slow
 def test_with_no_read_only_tool_a_journal_of_calls_is_no_effect_beside_a_real_one(audit):
     assert verdicts(audit("--trust", *shop("sqlite", "set_logged"))) == {"set_logged": "safe"}
 
@@ -163,6 +166,7 @@ def test_real_data_is_named_even_when_trusted_and_only_our_own_is_changed(audit,
     assert {each[0] for each in log} == {"key"} and all(each[1].startswith("audit") for each in log)
 
 
+@pytest.mark.slow
 def test_an_audit_that_is_stopped_has_printed_and_saved_what_it_found(audit, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt

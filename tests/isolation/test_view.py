@@ -119,6 +119,15 @@ def test_a_view_lasts_from_one_command_to_the_next_and_no_other_sees_it(project,
     assert not stored.exists()
 
 
+def test_a_view_can_begin_with_part_of_anothers_changes(project):
+    with View(project) as first, View(project) as second:
+        shell(first, project, "mkdir cache; echo fetched > cache/file; echo changed > notes")
+        second.take_from(first, [project / "cache", project / "absent"])
+        assert shell(second, project, "cat cache/file notes; rm cache/file").stdout == "fetched\nreal"
+        assert changed(first)[project / "cache/file"] == "fetched\n"
+        assert list(first.changes(skip=lambda path: path.name == "cache")) == [project / "notes"]
+
+
 def test_a_folder_with_a_mount_beneath_it_is_thrown_away_too(project):
     (project / "a disk").mkdir()
     mounted = 'mount -t tmpfs none "a disk" && echo real > "a disk/file" && "$@" && cat notes "a disk/file"'
@@ -126,7 +135,8 @@ def test_a_folder_with_a_mount_beneath_it_is_thrown_away_too(project):
     with View(project) as view:
         done = shell(view, project, "cat a*/file; echo -n new | tee notes a*/file > added", before=before)
         assert done.stdout == "real\nrealreal\n", done.stderr
-        assert changed(view) == {project / name: "new" for name in ("notes", "added", "a disk/file")}
+        ours = {path: now for path, now in changed(view).items() if path.is_relative_to(project)}
+        assert ours == {project / name: "new" for name in ("notes", "added", "a disk/file")}
 
 
 def test_an_ordinary_user_stays_itself_and_can_write(project):
