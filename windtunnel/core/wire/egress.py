@@ -1,5 +1,6 @@
 """How a program's requests leave its machine: through which outgoing proxy, and trusting which certificates."""
 
+import os
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
@@ -63,12 +64,16 @@ class Egress:
 
     @property
     def tls(self) -> ssl.SSLContext:
-        return _context(self.trusted, self.certificates, self.verifies)
+        own = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
+        return _context(self.trusted, self.certificates, self.verifies, own)
 
 
 @cache
-def _context(trusted: tuple[str, ...], certificates: str, verifies: bool) -> ssl.SSLContext:
-    """It is slow to make, and the pool keeps the connections of each context apart."""
+def _context(trusted: tuple[str, ...], certificates: str, verifies: bool, own: object) -> ssl.SSLContext:
+    """It is slow to make, and the pool keeps the connections of each context apart.
+
+    `own` is only a key for the cache: the context reads these variables itself, and they may change between runs.
+    """
     if not (verifies and (trusted or certificates)):
         return httpx2.create_ssl_context(verify=verifies)
     context = ssl.create_default_context()
