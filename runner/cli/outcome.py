@@ -31,8 +31,9 @@ def announce(results: Results) -> None:
         say()
         for finding in results.findings if is_sweep else _answer(results.runs[0]):
             console().print(f"- {printable(finding)}")
+    any_passed = any(run.metrics.get("success_rate") for run in results.runs)
     for run in results.runs:
-        if not is_grid:
+        if not (is_grid or any_passed):
             _show_failures(run, f"{run.label}: " if is_sweep else "")
         show_gates(run, f"{run.label}: " if is_sweep else "")
     say()
