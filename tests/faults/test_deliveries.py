@@ -83,7 +83,7 @@ def test_a_read_back_that_cannot_work_is_refused(run, read, complaint):
 @pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["local", "hybrid"])
 def test_which_cure_holds_against_which_fault(windtunnel, protocol):
-    """The table in docs/findings.md. The check reads the service's own list of charges."""
+    """The table in docs/safe-writes.md. The check reads the service's own list of charges."""
     arms = windtunnel("experiment=cures", f"protocol={protocol}").arms
     table = {}
     for (fault, _), arm in arms.items():
