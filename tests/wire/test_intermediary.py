@@ -145,6 +145,18 @@ def test_a_link_keeps_the_quoting_of_its_base_url_and_the_query_of_its_operation
     assert asyncio.run(target()) == b"/v1%2Fa/refunds?x=1&y=2"
 
 
+@pytest.mark.parametrize("charset", ["iso-8859-1", "utf-16", "utf-8"])
+def test_a_reply_is_read_in_the_charset_that_it_names(write, charset):
+    async def result():
+        async with api(write) as (state, _, proxied, trial):
+            named = f"Content-Type: application/json; charset={charset}".encode()
+            state["reply"] = b"200 X\r\n" + sized('{"name": "Zoë"}'.encode(charset), named)
+            await exchange(proxied, "GET", b"\r\n")
+            return calls(trial)[0].result
+
+    assert asyncio.run(result()) == {"name": "Zoë"}
+
+
 CALLS = {
     "url": (mcp(lambda *_: {"content": []}), '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get"}}'),
     "agent": (a2a(dict), '{"id":1,"method":"message/send","params":{"message":{"parts":[{"text":"Go."}]}}}'),

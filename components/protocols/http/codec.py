@@ -4,6 +4,8 @@ import hashlib
 import re
 from urllib.parse import parse_qsl
 
+import httpx2
+
 from windtunnel.core.base import Json
 from windtunnel.core.wire.codec import SEND_ELSEWHERE, Asked, Codec
 from windtunnel.core.wire.messages import Request, Response
@@ -35,6 +37,12 @@ class HttpCodec(Codec):
         super().begin(request, response)
         if response.status < 400:
             self.accepted = response.status not in SEND_ELSEWHERE
+
+    def parse(self, body: bytes) -> Json:
+        """In the charset that the server names."""
+        media_type = self.response.headers.get("content-type", "").encode(errors="replace")
+        text = httpx2.Response(200, headers=[(b"content-type", media_type)], content=body).text
+        return super().parse(text.encode(errors="replace"))
 
     @property
     def is_redirected(self) -> bool:

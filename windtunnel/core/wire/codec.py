@@ -9,6 +9,7 @@ from windtunnel.core.link import MAX_MESSAGE_BYTES
 from windtunnel.core.reply import Reply
 from windtunnel.core.text import as_text, clip
 from windtunnel.core.wire import sse
+from windtunnel.core.wire.bodies import decode
 from windtunnel.core.wire.messages import Request, Response, retry_after
 
 Change: TypeAlias = Callable[[Json], Json]
@@ -77,6 +78,10 @@ class Codec:
         is_turned_away = response.status >= 400 or response.status in SEND_ELSEWHERE
         if is_turned_away and response.status not in GATEWAY_ERRORS and self.is_call(request):
             self.accepted = False
+
+    def parse(self, body: bytes) -> Json:
+        """A whole body as a message. MCP, A2A and the model APIs are always in UTF-8."""
+        return decode(body)
 
     def read(self, message: Json) -> None:
         """Take in the whole body, or the data of one event: JSON, or else text."""

@@ -17,7 +17,7 @@ from windtunnel.core.errors import Failure
 from windtunnel.core.faults.primitives import Cut, Drop, Hang, Hold, Kill, LoseSession, Refuse, Rewrite, Unreachable
 from windtunnel.core.text import as_text
 from windtunnel.core.wire import sse
-from windtunnel.core.wire.bodies import decode, decompress, encode
+from windtunnel.core.wire.bodies import decompress, encode
 from windtunnel.core.wire.flow import Flow
 from windtunnel.core.wire.messages import Request, Response, Upstream
 from windtunnel.core.wire.overhearing import Coming, send_overheard
@@ -161,7 +161,7 @@ async def _deliver(flow: Flow, request: Request, response: Response) -> Response
     body = await response.read() if isinstance(fault, Rewrite) and not response.has_events else response.body
     if isinstance(body, bytes) and not response.has_events and not _withholds(fault):
         if isinstance(fault, Rewrite):
-            flow.codec.read(message := decode(body))
+            flow.codec.read(message := flow.codec.parse(body))
             changed = flow.codec.rewritten(message, fault.change)
             if changed is not message:
                 body = changed.encode() if isinstance(changed, str) else encode(changed)
@@ -251,5 +251,5 @@ def _read_body(flow: Flow, body: bytes, size: int) -> None:
     message: Json = f"[{size:,} bytes]"
     if size <= flow.codec.max_bytes:
         with suppress(Failure):
-            message = decode(decompress(body, flow.codec.response.headers))
+            message = flow.codec.parse(decompress(body, flow.codec.response.headers))
     flow.codec.read(message)
