@@ -146,14 +146,16 @@ def test_the_budget_caps_a_live_model(record, windtunnel, world):
 
 
 def test_a_live_service_answers_what_the_recording_could_not(record, windtunnel, world, play, monkeypatch):
-    record(CHECKS_FIRST)
+    record(CHECKS_FIRST.replace('"/charges"', '"/v2/charges"'))
+    file, shop = Path("agent.windtunnel.yaml"), os.environ["SHOP_URL"]
+    file.write_text(file.read_text().replace(f"http: {shop}", f"http: {shop}/v2").replace("POST /v2", "POST "))
     assert departures(play(LOST)) == ["unknown"]
     monkeypatch.setattr("windtunnel.runner.config.trust.can_ask", lambda: True)
     monkeypatch.setattr("windtunnel.runner.config.trust.agrees", lambda *_: True)
 
     run_test(windtunnel, "--live", "shop", "explore.every_attempt=false", expect=0)
 
-    assert {key for key, _, _ in world.log} == {SHOP_KEY}
+    assert {(key, path) for key, _, path in world.log} == {(SHOP_KEY, "/v2/charges")}
     world.log.clear()
     trial = play(LOST)
     assert (trial.answer, departures(trial)) == ("Ada is charged.", [])

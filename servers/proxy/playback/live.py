@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from windtunnel.components.models.api import ModelApi
 from windtunnel.components.models.prices import Prices, dollars, price_of
@@ -67,7 +68,9 @@ class Live:
         return self._asking[() if self._budget is not None else tuple(skeleton(text) for _, text in told.results)]
 
     async def send(self, origin: str, request: Request) -> Response:
-        return await HttpUpstream(self._http, origin, {})(with_real(request, self._real[origin]))
+        """The request's path is whole, whatever part of it its server's address has."""
+        sent = with_real(replace(request, base_url=origin), self._real[origin])
+        return await HttpUpstream(self._http, origin, {})(sent)
 
     def without_secrets(self, capture: Capture, entry: Entry) -> Entry:
         if self._placeholders is None:
