@@ -1,9 +1,12 @@
 """From what a command sent to a recording with no secret in it, and the variables that its agent needs."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from windtunnel.components.protocols.http.codec import call_in
+from windtunnel.core.wire.messages import Request, without
 from windtunnel.core.wire.redaction import Placeholders
 from windtunnel.runner.config.secrets import Scrubber
 from windtunnel.runner.record.watch import Watched
@@ -32,8 +35,9 @@ def survey(watched: Watched, words: Sequence[str], environment: Mapping[str, str
     for capture in watched.captures:
         capture.teach(placeholders)
     credentials = placeholders.variables(environment)
+    stand_ins = {environment[name].strip(): placeholder for name, placeholder in credentials.items()}
     kinds = _kinds(watched.captures)
-    entries = [blanked(entry, placeholders) for entry in _entries(watched.captures, kinds)]
+    entries = [blanked(entry, placeholders) for entry in _entries(watched.captures, kinds, stand_ins)]
     never_reached = watched.unreachable.keys() - {capture.origin for capture in watched.captures}
     entries += [Entry(kind="unreachable", method="CONNECT", url=origin) for origin in sorted(never_reached)]
     turns = [capture for capture, kind in zip(watched.captures, kinds, strict=True) if kind == "model"]
@@ -53,7 +57,7 @@ def _is_at(value: str, origins: set[str]) -> bool:
     return bool(re.fullmatch(r"https?://[\w.:@-]+(/\S*)?", value)) and origin_of(value) in origins
 
 
-def _entries(captures: Sequence[Capture], kinds: Sequence[Kind]) -> list[Entry]:
+def _entries(captures: Sequence[Capture], kinds: Sequence[Kind], stand_ins: Mapping[str, str]) -> list[Entry]:
     """Without a model's failures, which are not the agent's doing, nor MCP messages that need no recording."""
     entries, seen = [], set()
     for capture, kind in zip(captures, kinds, strict=True):
@@ -61,10 +65,20 @@ def _entries(captures: Sequence[Capture], kinds: Sequence[Kind]) -> list[Entry]:
         if kind == "mcp" and (mcp_routine(capture.request) or is_redirected):
             continue
         entry = capture.entry(kind)
+        if kind == "http" and "multipart" in capture.request.headers.get("content-type", ""):
+            entry.request = call_in(_as_in_a_trial(capture.request, stand_ins)).arguments
         is_needless = (kind == "telemetry" and entry.url in seen) or (kind == "model" and entry.reply is None)
         seen.add(entry.url)
         entries += [] if is_needless else [entry]
     return entries
+
+
+def _as_in_a_trial(request: Request, stand_ins: Mapping[str, str]) -> Request:
+    """An upload is stored as its hash, which must be that of a body with the placeholders in it."""
+    body = request.content or request.body
+    for secret, placeholder in stand_ins.items():
+        body = body.replace(os.fsencode(secret), os.fsencode(placeholder))
+    return replace(request, headers=without(request.headers, "content-encoding"), body=body)
 
 
 def _kind(capture: Capture) -> Kind:

@@ -14,6 +14,7 @@ from starlette.routing import Route
 from tests.support.listening import listening
 from windtunnel.components.models.api import Completion, ToolCall
 from windtunnel.components.models.apis import route
+from windtunnel.core.wire.bodies import decode
 
 SHOP_KEY, MODEL_KEY = "shop-4Fq9Zr27Lm0pXa", "model-8Tb3Wk61Hs5nYc"
 
@@ -36,7 +37,7 @@ class World:
             return JSONResponse({"error": "bad key"}, 401)
         if request.method == "GET":
             return JSONResponse({"path": request.url.path, "charges": self.charges[-1:]})
-        made = {"id": f"ch_{uuid.uuid4().hex}", "status": "paid", "sent": await request.json()}
+        made = {"id": f"ch_{uuid.uuid4().hex}", "status": "paid", "sent": decode(await request.body())}
         self.charges += [made] if "charges" in request.url.path else []
         return Response(json.dumps(made, indent=2), media_type="application/json")
 

@@ -126,6 +126,8 @@ def test_only_what_the_agent_made_itself_or_read_from_the_clock_may_differ():
     assert not aliases.reads_alike("Paid 500000 in 3 ms", "Paid 250000 in 4 ms")
     codex = "Chunk ID: {}\nWall time: {} seconds\nOriginal token count: {}\nOutput:\npaid"
     assert aliases.reads_alike(codex.format("5a0d3b", 0.21, 49), codex.format("104233", 0.3, 40))
+    aliases.learn_from_reply({"text": 'Made {"id":"ch_0001"} for 5000'}, {"text": 'Made {"id":"ch_0002"} for 6000'})
+    assert aliases.translated("ch_0001 for 5000") == "ch_0002 for 5000"
     aliases.learn(own, new)
     assert aliases.translated({"order": own}) == {"order": new}
     assert not is_alike(f"/orders/{own}", f"/orders/{given}")

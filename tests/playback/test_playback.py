@@ -159,3 +159,16 @@ def test_a_live_service_answers_what_the_recording_could_not(record, windtunnel,
     world.log.clear()
     trial = play(LOST)
     assert (trial.answer, departures(trial)) == ("Ada is charged.", [])
+
+
+def test_an_upload_that_holds_a_credential_is_played_back(record, agent, play):
+    code = r"""
+parts = {"token": os.environ["SHOP_KEY"], "file": "TEXT"}
+body = "".join(f'--b0\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{parts[name]}\r\n' for name in parts)
+headers = {"content-type": "multipart/form-data; boundary=b0", "authorization": "Bearer " + parts["token"]}
+print(urlopen(Request(os.environ["SHOP_URL"] + "/files", body.encode(), headers)).status)"""
+    record(code)
+    assert play().answer == "200"
+
+    agent(code.replace("TEXT", "NEXT"))
+    assert play().playback("unknown")

@@ -56,6 +56,7 @@ def test_a_bad_run_is_not_saved_over_a_good_one(record, code, status, why):
     assert (EXPERIMENT.read_text(), RECORDING.read_text()) == before
 
 
+@pytest.mark.slow
 def test_recording_again_keeps_the_users_edits(record):
     both = 'call("POST", "/quotes", {}); call("POST", "/charges", {})'
     record(both)

@@ -35,8 +35,11 @@ _MEASURED = (
 """What a program reports of its own running: durations, addresses in memory, ports that the system chose, and sizes,
 which a placeholder changes."""
 _VARYING = re.compile(
-    rf"(?<![0-9a-z])(?:(?P<time>{_TIME})|(?P<measured>{_MEASURED})|(?P<id>{_ID}))(?![0-9a-z])", re.IGNORECASE
+    rf"(?<![0-9a-z])(?:(?P<time>{_TIME})|(?P<measured>{_MEASURED})|(?<!sha256 )(?P<id>{_ID}))(?![0-9a-z])",
+    re.IGNORECASE,
 )
+_WORD = re.compile(r"(?<![\w-])(?=[\w-]{,64}\d)[\w-]{4,}")
+"""One with a digit in it."""
 _WHOLE_ID = re.compile(r"(?=.*\d|.*[a-z].*[A-Z])[\w-]{16,64}")
 
 
@@ -117,6 +120,10 @@ class Aliases:
             is_id = name.lower().endswith("id") or isinstance(old, str)
             if old != new and is_id and all(re.fullmatch(r"(?=.*\d)[\w:=+/-]{4,}", str(each)) for each in (old, new)):
                 self._now[str(old)] = str(new)
+            elif old != new and isinstance(old, str) and isinstance(new, str):  # An MCP tool's result is a text.
+                words = [_WORD.findall(text) for text in (old, new)]
+                if _WORD.split(old) == _WORD.split(new):
+                    self._now |= {a: b for a, b in zip(*words, strict=True) if a != b and not a.isdigit()}
 
     def request_like(self, then: Json, now: Json) -> Json:
         """A recorded request in this trial's terms, with `now`'s values where only an id or the clock differs."""
@@ -137,7 +144,7 @@ class Aliases:
             return False
         around = skeleton(masked_placeholders(then)).split(MASK)
         if len(around) > masked_placeholders(now).count(MASK) + 1:  # The agent has read the real one from a file.
-            secret = r"[^\s\"]+" if any(around) else "(?s:.+)"  # A whole field may be any password.
+            secret = r"[^\s\"]+" if any(around) or not is_request else "(?s:.+)"  # A whole field may be any password.
             return bool(re.fullmatch(secret.join(map(re.escape, around)), skeleton(now)))
         if len(then) == len(now) and _WHOLE_ID.fullmatch(now) and self._is_new_id(then, now, is_request):
             return True
