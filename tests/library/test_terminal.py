@@ -19,6 +19,7 @@ def test_a_run_ends_with_its_answer_and_then_what_to_do(windtunnel):
     assert "The median trial took" in (done.folder.path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_times_are_shown_to_someone_who_asks_about_them(windtunnel):
     out = windtunnel(*RUN, "gates.latency_p95_ms.max=100000").out
     assert all(word in out for word in ("p95 ms", "The median trial took", "Timing is rough"))

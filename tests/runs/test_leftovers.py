@@ -99,6 +99,7 @@ def test_a_run_that_is_cut_off_leaves_no_folder_and_no_running_run_in_mlflow(spa
     assert logged.info.status == "KILLED"
 
 
+@pytest.mark.slow
 def test_servers_start_where_descriptors_need_a_receipt(windtunnel, monkeypatch):
     monkeypatch.setattr("windtunnel.core.processes.supervisor.AWAITS_RECEIPT", True)
     assert windtunnel("scenario=enrichment", "cases=at-home").metrics["success_rate"] == 1
