@@ -42,7 +42,7 @@ def _for_verdict(finding: Finding) -> str:
     if finding.key and (finding.verdict == "repeats" or finding.key.again.honoured):
         return wrong + _for_key(finding.key)
     if finding.verdict == "repeats":
-        return f"{wrong}Do not let an agent retry it, or give it an idempotency key."
+        return f"{wrong}Give it an idempotency key. Until then, do not let an agent retry it."
     if finding.verdict == "read_only":
         return "An agent can retry it." + ("" if finding.hint else " Mark it readOnlyHint.")
     told = ", but may then be told that it failed" if "The second was refused" in finding.evidence else ""

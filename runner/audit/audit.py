@@ -63,7 +63,7 @@ def audit(request: Request, listener: Listener) -> Audit:
             targets.append(Target(name, server, workdir, scrub, request.start_seconds))
             stack.callback(targets[-1].close)
             runner.run(targets[-1].describe())
-        plan = _Plan(targets, request.globs, given, calls_all=is_command and not request.globs)
+        plan = _Plan(targets, request.globs, given, is_command=is_command)
         folder = None
         if request.model:
             proposed = runner.run(plan.propose(request.model))
@@ -121,10 +121,11 @@ class _Progress:
 class _Plan:
     """Which tools are called, and with what."""
 
-    def __init__(self, targets: Sequence[Target], globs: Sequence[str], given: Given, *, calls_all: bool) -> None:
+    def __init__(self, targets: Sequence[Target], globs: Sequence[str], given: Given, *, is_command: bool) -> None:
         self._targets = targets
         self._globs = globs
-        self._calls_all = calls_all
+        self._is_command = is_command
+        self._calls_all = is_command and not globs
         self._known = [Knowledge(target, given.of_server(_spellings(target))) for target in targets]
         self._check(given)
 
@@ -152,7 +153,7 @@ class _Plan:
             if not any(name in _spellings(target) for target in self._targets):
                 raise SetupError(f"--arguments: there is no tool '{name}'. {suggestion(name, labels)}")
         for known in self._known:
-            for name, _ in known.given.setup if known.target.outside else ():
+            for name, _ in known.given.setup if known.target.outside or not self._is_command else ():
                 if known.target.tools[name].writes and name not in self._allowed(known.target):
                     raise SetupError(
                         f"--arguments: the set-up calls {name}, which may write real data. Add --tool {name}."

@@ -166,7 +166,8 @@ class Examination:
     async def _search(self, tool: Operation) -> Attempt | None:
         """Returns the last attempt."""
         search, attempt = self._searches[tool], None
-        idle_attempts = 1 if role_of(tool) == "read" else 2 if search.tried else MAX_IDLE_ATTEMPTS
+        is_live = not self._target.server.is_stdio
+        idle_attempts = 1 if role_of(tool) == "read" else 2 if search.tried or is_live else MAX_IDLE_ATTEMPTS
         search.begin_round(self._known.makers_for(tool))
         for _ in range(MAX_ATTEMPTS):
             recipe = search.next(self._known.makers_for(tool))

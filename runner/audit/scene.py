@@ -21,6 +21,7 @@ from windtunnel.runner.audit.snapshot import Field, Snapshot, Source, drift
 from windtunnel.runner.audit.target import Session, Target
 from windtunnel.runner.audit.values import SUFFIX, Values
 from windtunnel.runner.audit.words import Role, has_known_verb, is_id, nouns_of, role_of, sql_parameter, subjects_of
+from windtunnel.runner.config.document import map_text
 
 
 @dataclass
@@ -212,7 +213,11 @@ class Scene:
         return filled
 
     def with_calls(self, finding: Finding, arguments: Arguments) -> Finding:
-        return finding.model_copy(update={"arguments": arguments, "setup": [dict([call]) for call in self.setup]})
+        """The scratch folder will be gone, so the calls name it as an arguments file does."""
+        calls = {"arguments": arguments, "setup": [dict([call]) for call in self.setup]}
+        if place := self.session.place:
+            calls = map_text(calls, lambda text: text.replace(str(place.workdir), "{{ workdir }}"))
+        return finding.model_copy(update=calls)
 
     def owns(self, arguments: Arguments) -> bool:
         """Whether they name something that this attempt made, or that does not exist."""

@@ -135,3 +135,12 @@ def test_a_model_proposes_arguments_which_are_saved_as_a_file_that_repeats_the_a
         assert audit("--trust", *words, *server(SHOP))["buy"]["verdict"] == "repeats"
     file = write("b.yaml", next(Path("logs").rglob("arguments.yaml")).read_text())
     assert audit("--trust", "--arguments", file, *server(SHOP))["buy"]["verdict"] == "repeats"
+
+
+@pytest.mark.slow
+def test_the_lines_to_paste_name_the_scratch_folder_by_its_placeholder(audit, server):
+    code = """
+        @tool
+        def save(path): raise ValueError("the disk is full" if os.path.isabs(path) else "the path must be absolute")
+    """
+    assert audit("--trust", *server(code))["save"]["paste"] == "save:\n  path: '{{ workdir }}/{{ name }}'"

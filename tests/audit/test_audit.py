@@ -88,6 +88,7 @@ def test_a_running_server_has_only_the_named_tools_written_to_and_its_secrets_ke
         entry = {"url": url, "headers": {"X-Api-Key": key}}
         where = f"{url}/?token={key}" if kind == "url" else write("mcp.json", json.dumps({"mcpServers": {"s": entry}}))
         assert verdicts(audit("--trust", where)) == {"list": "read_only", "pay": "unknown", "shred": "unknown"}
+        assert "Add --tool shred" in audit("--trust", "--arguments", write("b.yaml", "setup: [shred]"), where, expect=2)
         assert made == []
         tools = audit("--trust", "--tool", "p*", "--arguments", write("a.yaml", "pay: {order: 7}"), where)
     assert made == [("pay", {"order": 7})] * 2
