@@ -24,10 +24,7 @@ class Calls:
 
     async def make(self, arguments: Arguments, *, at_once: int = 1, waits: bool = True) -> Outcome:
         """Unless it fails, wait for a write that lands after the reply."""
-        if not self.scene.session.was_looked_at and self._sources is None:
-            self.scene.session.was_looked_at = True
-            await self.scene.look()  # What the first reads set up, such as a cache or a counter, is no effect.
-        before = await self.scene.look(self._sources) if self._last is None else self._last
+        before = await self._first_look() if self._last is None else self._last
         outcomes = await asyncio.gather(*(self.scene.call(self.tool, arguments) for _ in range(at_once)))
         self.outcomes += outcomes
         if waits and not all(each.is_refusal for each in outcomes):
@@ -41,6 +38,19 @@ class Calls:
         self.noise |= after.changes_to(self._last)
         self.noise |= call_counts(self.noise, self.scene.known.target.tools, self.tool)
         return outcomes[-1]
+
+    async def _first_look(self) -> Snapshot:
+        scene, tools = self.scene, self.scene.known.target.tools
+        if self._sources is not None:
+            return await scene.look(self._sources)
+        # A read with no hint may take what it shows, as from a queue, so it must show the same twice.
+        unhinted = [each for each in scene.known.sources() if each.kind == "tool" and tools[each.name].writes]
+        # What the very first reads set up, such as a cache or a counter, is no effect either.
+        earlier = await scene.look(unhinted if scene.session.was_looked_at else None)
+        scene.session.was_looked_at = True
+        before = await scene.look()
+        self.noise |= {each for each in earlier.changes_to(before) if each.source in unhinted}
+        return before
 
     def forget_last_look(self) -> None:
         """After a restart, what differs from the last look is no effect of the next call."""

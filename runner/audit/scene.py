@@ -19,7 +19,7 @@ from windtunnel.runner.audit.recipes import Recipe, Step
 from windtunnel.runner.audit.replies import Id, Outcome, ids_in_prose, objects_in
 from windtunnel.runner.audit.snapshot import Field, Snapshot, Source, drift
 from windtunnel.runner.audit.target import Session, Target
-from windtunnel.runner.audit.values import SUFFIX, Values
+from windtunnel.runner.audit.values import SUFFIX, Values, browses
 from windtunnel.runner.audit.words import Role, has_known_verb, is_id, nouns_of, role_of, sql_parameter, subjects_of
 from windtunnel.runner.config.document import map_text
 
@@ -208,7 +208,8 @@ class Scene:
         fixed = dict(step.chosen)
         if sql := sql_parameter(step.tool):
             fixed[sql] = values.statements()[min(step.statement, len(values.statements()) - 1)]
-        made = Maker(values, step.optional, fixed | self.known.given.every, self._passed, self._ids).arguments()
+        passed = {key: each for key, each in self._passed.items() if not (key == "path" and browses(step.tool))}
+        made = Maker(values, step.optional, fixed | self.known.given.every, passed, self._ids).arguments()
         filled: Arguments = fill(made | given, {"name": self.name, "workdir": str(place.workdir if place else ".")})
         return filled
 

@@ -107,8 +107,9 @@ class Values:
     def _path(self, words: list[str], said: str, name: str) -> str:
         about = {*words, *words_of(self.tool.name)}
         folder = self.folder if "absolute" not in said.lower() else "{{ workdir }}/"
-        if not _FOLDER.isdisjoint(words) or (self.role == "read" and not {"list", "search", "ls"}.isdisjoint(about)):
-            makes_it = self.role == "remove" or (self.role == "create" and "project" in words)
+        if not _FOLDER.isdisjoint(words) or (self.role == "read" and browses(self.tool)):
+            is_its_subject = not _FOLDER.isdisjoint(words_of(self.tool.name))
+            makes_it = is_its_subject and self.role in ("create", "remove")
             return f"{folder}{name}" if makes_it else folder.rstrip("/") or "."
         if not _FOLDER.isdisjoint(about):
             return f"{folder}{name}-folder" if self.role != "read" else folder.rstrip("/") or "."
@@ -147,6 +148,12 @@ class Values:
 def is_page_size(parameter: str) -> bool:
     words = set(words_of(parameter))
     return bool(words & {"limit", "count", "size"}) or words in ({"n", "result"}, {"max", "result"})
+
+
+def browses(tool: Operation) -> bool:
+    """Whether its `path` is a folder to look through."""
+    words = set(words_of(tool.name))
+    return bool(words & {"ls", "tree"} or (words & {"list", "search"} and words & (_FOLDER | _FILE)))
 
 
 def takes_a_file(tool: Operation) -> bool:

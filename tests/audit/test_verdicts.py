@@ -8,7 +8,7 @@ from tests.audit.conftest import verdicts
 @pytest.mark.slow
 def test_a_tool_that_acts_twice_where_we_can_barely_see_is_never_safe(audit, server):
     code = r"""
-        accounts, queue, later, flags, hidden = set(), [], [], set(), []
+        accounts, queue, later, flags, hidden, inbox = set(), [], [], set(), [], {}
         @tool(READS)
         def list_accounts(): return sorted(accounts)
         @tool(READS)
@@ -41,6 +41,12 @@ def test_a_tool_that_acts_twice_where_we_can_barely_see_is_never_safe(audit, ser
         def send_mail(to):
             with open("token", "w") as file: file.write("cached")
         @tool
+        def read_new(name): return inbox.pop(name, "nothing")
+        @tool
+        def create_letter(name): inbox.update({name: "a letter"}), accounts.add(os.urandom(4).hex())
+        @tool
+        def mark_letter(name): pass
+        @tool
         def push(value): queue.append(value)
         @tool
         def pop_queue(): return queue.pop()
@@ -48,7 +54,7 @@ def test_a_tool_that_acts_twice_where_we_can_barely_see_is_never_safe(audit, ser
     found = verdicts(audit("--trust", *server(code)))
     assert [name for name, verdict in found.items() if verdict == "safe"] == []
     assert {name for name, verdict in found.items() if verdict == "repeats"} == {
-        *("add_later", "create_ticket", "push", "pop_queue")
+        *("add_later", "create_ticket", "create_letter", "push", "pop_queue")
     }
 
 
