@@ -72,8 +72,8 @@ def _failures(arm: Arm) -> str:
     if struck := [rate for faults, rate in arm.success_by_faults.items() if faults]:
         passed, met = sum(rate.count for rate in struck), sum(rate.of for rate in struck)
         clean = arm.success_by_faults.get(0)
-        rest = f", as did {clean.count:,} of the {clean.of:,} that met none" if clean else ""
-        sentences.append(f"Of the {counted(met, 'trial')} that met a fault, {passed:,} passed{rest}.")
+        rest = f" Of the {clean.of:,} that met none, {clean.count:,} passed." if clean else ""
+        sentences.append(f"Of the {counted(met, 'trial')} that met a fault, {passed:,} passed.{rest}")
     if arm.gave_up_with_work_done:
         trials = counted(arm.gave_up_with_work_done, "trial")
         sentences.append(f"{trials} failed because the agent gave up, although the checks show that the work was done.")

@@ -22,8 +22,7 @@ def test_the_examples_of_python_and_pytest_run_as_shown(write):
 
 
 def test_the_examples_of_commands_print_what_is_shown(windtunnel):
-    rescoring = [block for block in blocks("debugging.md") if "windtunnel rescore" in block["text"]]
-    examples = [each for block in (*blocks("commands.md"), *rescoring) for each in commands(block)]
+    examples = [each for block in (*blocks("commands.md"), *blocks("debugging.md")) for each in commands(block)]
     assert len(examples) >= 3
     for command, shown in examples:
         assert_shows(windtunnel(*shlex.split(command)[1:]).out, shown)
