@@ -77,15 +77,14 @@ def _advice_to_record(flags: Sequence[str], words: Sequence[str]) -> str | None:
 )
 @click.version_option(package_name="agent-windtunnel", message="Windtunnel %(version)s")
 def program() -> None:
-    """Windtunnel runs an agent's tasks over real protocols under seeded faults, grades what really happened, and logs
-    every run to MLflow. To test your own agent:
+    """Windtunnel breaks an agent's calls, and grades what really happened.
 
     \b
       windtunnel record -- python agent.py      run it once, for real
       windtunnel test                           play that back under every fault
 
-    A run is one option from each group: scenario, servers, architecture, registry, protocol, model, faults, recovery.
-    The default model, `rules`, needs no key and no network. With no command, it runs:
+    An experiment is one option from each group in `list`, and is logged to MLflow. The default model needs no key.
+    With no command, it runs:
 
     \b
       python -m runner scenario=conference architecture=third model=gpt-4o
@@ -249,7 +248,7 @@ def record(name: str, words: Sequence[str]) -> int:
     return record.main(name, words)
 
 
-@program.command()
+@program.command(short_help="Try every fault on a recorded agent, with no key.")
 @click.argument("words", nargs=-1, metavar="[FILE ...] [key=value ...]")
 @click.option("--live", multiple=True, metavar="NAME", help="Really call `model`, or a server. It can be repeated.")
 @click.option("--accept", is_flag=True, help="List the harm that is found as `known`, so that only new harm fails.")
