@@ -233,7 +233,8 @@ def run_agent(*words: str) -> str:
     command = [HERE / "run", framework, f"{url}/mcp", "Order 3 bolts.", *words]
     agent, cpu_before = psutil.Popen(command, env=env, stdin=subprocess.DEVNULL), 0
     try:
-        while agent.poll() is None and (silence := time.monotonic() - last_request) < PATIENCE_SECONDS:
+        # A slow start is no silence.
+        while agent.poll() is None and (silence := time.monotonic() - last_request if steps else 0) < PATIENCE_SECONDS:
             if silence < 1:
                 cpu_before = sum(agent.cpu_times()[:2])
             time.sleep(0.2)

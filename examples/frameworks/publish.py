@@ -77,7 +77,7 @@ def picture(groups: dict[str, Table], faults: list[str]) -> str:
             parts += [box(places[fault], y, verdict) for fault, verdict in cells.items()]
     seen = {verdict for table in groups.values() for cells in table.values() for verdict in cells.values()}
     for n, verdict in enumerate(each for each in VERDICTS if each in seen):
-        x, y = 10 + n % 4 * 170, y + (HEIGHT + 12 * (n == 0)) * (n % 4 == 0)
+        x, y = 10 + n % 3 * 170, y + (HEIGHT + 12 * (n == 0)) * (n % 3 == 0)
         parts += [box(x, y, verdict), text(x + WIDTH + 4, y, VERDICTS[verdict].words)]
     size = f'width="{LEFT + len(faults) * WIDTH + 70}" height="{y + HEIGHT + 10}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
