@@ -23,6 +23,7 @@ from windtunnel.runner.audit.given import Given, read_given
 from windtunnel.runner.audit.scene import Knowledge
 from windtunnel.runner.audit.target import Target
 from windtunnel.runner.config import trust
+from windtunnel.runner.config.build import validate
 from windtunnel.runner.config.document import dump
 from windtunnel.runner.config.secrets import Scrubber, masked
 from windtunnel.runner.config.server_file import SUFFIXES, read_servers
@@ -89,10 +90,10 @@ def _servers(words: Sequence[str], *, trusted: bool) -> tuple[dict[str, Server],
     """And whether they are a command that the user typed."""
     match words:
         case [url] if re.match(r"https?://", url):
-            return {"server": Server(url=url)}, False
+            return {"server": validate(Server, {"url": url})}, False
         case [file] if file.lower().endswith(SUFFIXES):
             entries = read_servers(Path(file).resolve(), None, trusted=trusted)
-            return {name: Server(**entry) for name, entry in entries.items()}, False
+            return {name: validate(Server, entry) for name, entry in entries.items()}, False
         case [command, *args] if command and not re.match(r"\w+://", command):
             return {"server": Server(command=command, args=args)}, True
     raise SetupError("Give one http(s) URL, one server file, or `--` and a command.")

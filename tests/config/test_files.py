@@ -79,6 +79,7 @@ def test_a_saved_config_repeats_the_run_with_dollar_signs_intact(run, windtunnel
     assert again.summary.choices == first.summary.choices
 
 
+@pytest.mark.slow
 def test_hydras_own_flags_work(windtunnel, tmp_path):
     assert windtunnel("protocol=a2a", "--cfg", "job", "-p", "protocol").out == "wire: a2a\n"
     assert "recovery/retry" in windtunnel("--info", "defaults").out

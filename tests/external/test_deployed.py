@@ -91,6 +91,7 @@ def test_it_is_asked_one_trial_at_a_time_and_its_repeated_write_is_seen(run, por
     assert not caveats(done).keys() & {"between_trials", "never_reached"}
 
 
+@pytest.mark.slow
 def test_an_a2a_agent_meets_the_faults_behind_it_and_not_on_the_way_to_it(run, windtunnel, port):
     with deployed(paying(port, "buy", count=3)) as url:
         experiment = asking(url, {"till": {"python": TILL, "listen": port}}, LOST)

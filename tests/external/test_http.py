@@ -189,6 +189,7 @@ print(len(stalled.read(10 * 2**16)))
     assert [call.failure for call in calls(trial)] == [None, None, "disconnected", "timeout"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("media_type", ["text/event-stream", "application/octet-stream"])
 def test_memory_does_not_grow_with_a_streams_length(run, crm, media_type, monkeypatch):
     source = f"""

@@ -10,6 +10,7 @@ FOLDER = Path(__file__).parents[2] / "examples/known-bugs"
 PAGE = Path(__file__).parents[2] / "docs/known-bugs.md"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("experiment/*.yaml")))
 def test_a_known_bug_is_listed_and_names_an_agent_and_pinned_versions(name):
     assert f"`{name}`" in PAGE.read_text()

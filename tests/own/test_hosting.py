@@ -46,6 +46,7 @@ OUTLASTS = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "code"),
     [

@@ -92,6 +92,7 @@ def test_a_repeated_read_or_a_refused_write_is_no_harm_and_a_hint_is_trusted_alo
     assert run(experiment).trials[0].accepted_twice() == ["bank.set_limit"]
 
 
+@pytest.mark.slow
 def test_a_write_with_no_reply_from_the_server_is_unknown(run, bank_url):
     for experiment in (paying(bank(), tool="pay_and_stall"), paying({"url": bank_url}, amount=504)):
         done = run(experiment | BRIEF | {"recovery.attempts": 2}, expect=None)

@@ -106,6 +106,7 @@ def test_the_wrong_transport_is_a_set_up_error_that_names_the_setting(run, path,
     assert "transport" in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("slip", "status", "said"),
     [

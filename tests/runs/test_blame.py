@@ -81,6 +81,7 @@ def test_an_injected_timeout_stays_a_failure_however_the_harness_stalls(run, wri
     assert (done.metrics["uninjected_failures"], done.summary.warnings) == (0, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stall", "outcome", "status"), [(0, "failed", 0), (1.5, "error", 3)])
 def test_a_third_partys_timeout_is_ours_only_if_the_runner_stood_still(run, write, stall, outcome, status):
     planner = f"""

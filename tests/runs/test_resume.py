@@ -36,7 +36,7 @@ def test_what_held_before_a_resume_is_still_said_after_it(run, windtunnel):
     cut(folder, 1)
     resumed = windtunnel("resume", folder.path)
     assert resumed.summary.warnings == ["Mind the first part."]
-    assert "the harness lagged" in resumed.out
+    assert "the harness lagged" in resumed.folder.report.read_text()
 
 
 def test_resume_refuses_to_pool_trials_from_before_and_after_an_edit(run, windtunnel, write):

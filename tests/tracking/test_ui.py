@@ -88,6 +88,7 @@ def test_ui_refuses_bad_input_and_creates_nothing(words, problem, windtunnel):
     assert not Path("mlruns").exists()
 
 
+@pytest.mark.slow
 def test_ui_says_when_its_port_is_in_use(copied, windtunnel):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         finished = windtunnel("ui", f"port={taken.getsockname()[1]}", expect=2)

@@ -164,6 +164,7 @@ async def client_ports(url):
         await http.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["mcp", "mcp-stdio", "a2a"])
 def test_faults_leave_no_task_behind(write, tmp_path, protocol):
     kinds = ["timeout", "slow", "error", "reset", "lost_reply", "truncated", "bad_schema"]

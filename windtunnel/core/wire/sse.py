@@ -1,13 +1,13 @@
 """Server-sent events. Each is kept as the bytes that were sent, so that it can be passed on unchanged."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 
 from windtunnel.core.base import Json
 from windtunnel.core.wire.bodies import check_size, decode, encode
 
-_END_OF_EVENT = re.compile(rb"(?>\r\n|\r|\n){2}")
-_FIELD = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<=[\r\n]))(data|id): ?([^\r\n]*)")
+_END_OF_EVENT = re.compile(rb"(?:\r\n|\r(?!\n)|\n)(?:\r\n|\r|\n)")
 
 
 async def split(chunks: AsyncIterable[bytes]) -> AsyncGenerator[bytes]:
@@ -34,7 +34,8 @@ def id_of(event: bytes) -> str | None:
 
 
 def _values(event: bytes, field: bytes) -> list[bytes]:
-    return [value for name, value in _FIELD.findall(event) if name == field]
+    lines = (line.partition(b":") for line in event.removeprefix(BOM_UTF8).splitlines())
+    return [value.removeprefix(b" ") for name, _, value in lines if name == field]
 
 
 def edited(event: bytes, edit: Callable[[Json], Json]) -> bytes:
