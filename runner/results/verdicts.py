@@ -65,7 +65,7 @@ _ERROR_WORDS = re.compile(r"error(?!\W*false)|fail|exception|timed? ?out|unavail
 _DOUBT_WORDS = re.compile(rf"{_ERROR_WORDS.pattern}|\bnot?\b|n['\u2019]t\b|cannot|unable|unsure|sorry", re.IGNORECASE)
 _CAUSE_WORDS = re.compile(
     r"timed? ?out|connect|closed|reset|socket|fetch failed|server.{0,15}error|http|unavailable|\b[45]\d\d\b|-32\d{3}"
-    r"|incomplete|truncat|terminated|\beof\b|may or may not|outcome is unknown",
+    r"|incomplete|truncat|terminated|\beof\b|may or may not|outcome is unknown|authenticat|authori[sz]",
     re.IGNORECASE,
 )
 """They tell silence, a broken connection and a server's error apart, which decides whether to try a write again."""

@@ -88,6 +88,11 @@ def test_a_bad_scenario_is_refused_before_it_runs(run, scenario, said):
 def test_every_shipped_option_builds_and_is_listed_with_its_purpose(windtunnel, group):
     needs = {"external": ["architecture.command=[x]"], "remote": ["registry.url=http://127.0.0.1:1/mcp"]}
     needs["deployed"] = ["architecture.url=http://127.0.0.1:1/chat"]
+    needs["recorded"] = [
+        f"recording={CONF.resolve().parent}/examples/billing/agent.recording.jsonl",
+        "architecture=external",
+        *needs["external"],
+    ]
     listed = windtunnel("list").out
     for name, path in options_in(CONF / group).items():
         windtunnel(f"{group}={name}", *needs.get(name, []), "--cfg", "job")
@@ -100,7 +105,8 @@ def test_every_shipped_option_builds_and_is_listed_with_its_purpose(windtunnel, 
 @pytest.mark.parametrize("name", options_in(EXPERIMENTS))
 def test_every_shipped_experiment_builds_and_fits_one_screen(windtunnel, name):
     assert "scenario:" in windtunnel(f"experiment={name}", "--cfg", "job").out
-    assert len((EXPERIMENTS / f"{name}.yaml").read_text().splitlines()) <= 40
+    but_for_its_sweep = (EXPERIMENTS / f"{name}.yaml").read_text().partition("\nsweep:")[0]
+    assert len(but_for_its_sweep.splitlines()) <= 40  # A sweep needs a line for each row of its table.
 
 
 def test_help_fits_one_screen(windtunnel):
