@@ -12,7 +12,8 @@ from benchmarks.backends import running
 from benchmarks.measure import heading, measure, row
 
 ROOT = Path(__file__).parents[1]
-AGENT = [sys.executable, str(ROOT / "benchmarks/arms/outside_agent.py")]
+AGENT = ["env", "NO_PROXY=*", "no_proxy=*", sys.executable, "-E", str(ROOT / "benchmarks/arms/outside_agent.py")]
+"""It ignores the proxy variables and the start-up hook, or its direct calls would be intercepted too."""
 CHECK = {"name": "done", "assert": "answer == 'done'"}
 STDIO = {"command": sys.executable, "args": ["-m", "benchmarks.backends", "stdio"], "cwd": str(ROOT)}
 
