@@ -5,12 +5,12 @@ import httpx2
 from windtunnel.components.protocols import labels
 from windtunnel.components.protocols.a2a.card import ANY_SKILL, CARD_PATHS, reachable
 from windtunnel.components.protocols.a2a.codec import A2aCodec, call_in, message_in
-from windtunnel.components.protocols.a2a.versions import as_object
 from windtunnel.core.base import Json
 from windtunnel.core.link import Address
 from windtunnel.core.network import Network
 from windtunnel.core.operation import Operation
 from windtunnel.core.settings.tool_rules import ToolRules
+from windtunnel.core.text import as_object
 from windtunnel.core.wire.messages import Request, Response
 from windtunnel.core.wire.upstream import HttpUpstream
 from windtunnel.servers.proxy.exchange import Exchange

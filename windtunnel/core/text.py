@@ -28,6 +28,10 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else _encode(value)
 
 
+def as_object(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) else {}
+
+
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… [{len(text) - limit:,} more characters]"
 

@@ -5,11 +5,11 @@ from urllib.parse import unquote
 
 from windtunnel.components.protocols import labels
 from windtunnel.components.protocols.a2a import content
-from windtunnel.components.protocols.a2a.versions import as_object, state_of, with_current_parts
+from windtunnel.components.protocols.a2a.versions import state_of, with_current_parts
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, FailureKind, InputRequired
 from windtunnel.core.operation import Operation
-from windtunnel.core.text import as_text
+from windtunnel.core.text import as_object, as_text
 from windtunnel.core.wire.bodies import storable
 from windtunnel.core.wire.codec import Asked, Change, Codec
 from windtunnel.core.wire.messages import Request, Response

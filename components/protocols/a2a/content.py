@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
 from windtunnel.components.protocols.a2a.data import restore
-from windtunnel.components.protocols.a2a.versions import as_object
 from windtunnel.components.protocols.mending import value_in
 from windtunnel.core.base import Json
 from windtunnel.core.reply import Part, Reply
-from windtunnel.core.text import as_text
+from windtunnel.core.text import as_object, as_text
 
 _THOUGHT_KEY = re.compile(r"(\w+_)?thought")
 _TYPE_KEY = re.compile(r"(\w+_)?type")

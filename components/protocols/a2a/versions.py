@@ -2,6 +2,7 @@
 
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure
+from windtunnel.core.text import as_object
 
 _FILE_FIELDS = {
     "name": "filename",
@@ -14,10 +15,6 @@ _FILE_FIELDS = {
 _STATES = "unspecified submitted working completed failed canceled input-required rejected auth-required"
 _STATE_BY_NUMBER = {str(number): state for number, state in enumerate(_STATES.split())}
 """Protobuf's JSON may give an enum as its number."""
-
-
-def as_object(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
 
 
 def state_of(status: Json) -> str:

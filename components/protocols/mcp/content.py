@@ -15,7 +15,7 @@ from windtunnel.components.protocols.mending import value_in
 from windtunnel.core.base import Json
 from windtunnel.core.operation import Operation
 from windtunnel.core.reply import Part, Reply
-from windtunnel.core.text import as_text
+from windtunnel.core.text import as_object, as_text
 
 ORIGINAL = "windtunnel/original"
 """The key in `_meta` under which a tool or a result comes through the SDK as the server sent it."""
@@ -26,7 +26,7 @@ async def unvalidated(request: MCPMessage[Any], send: Callable[[MCPMessage[Any]]
     result = await send(request)
     match request.method, result:
         case "tools/list", {"tools": list(tools)}:
-            named = (tool for tool in tools if isinstance(_object(tool).get("name"), str))
+            named = (tool for tool in tools if isinstance(as_object(tool).get("name"), str))
             return result | {"tools": [*map(_acceptable, named)], "nextCursor": result.get("nextCursor") or None}
         case "tools/call", {"resultType": "input_required"} if not result.get("inputRequests"):
             pass  # It asks nothing, and the SDK calls again.
@@ -37,34 +37,30 @@ async def unvalidated(request: MCPMessage[Any], send: Callable[[MCPMessage[Any]]
 
 def _acceptable(tool: Json) -> Json:
     """The SDK itself needs only the properties, for those that are to be sent as headers too."""
-    properties = _object(_object(tool.get("inputSchema")).get("properties"))
-    schema = {"type": "object", "properties": {name: _object(each) for name, each in properties.items()}}
+    properties = as_object(as_object(tool.get("inputSchema")).get("properties"))
+    schema = {"type": "object", "properties": {name: as_object(each) for name, each in properties.items()}}
     return {"name": tool["name"], "inputSchema": schema, "_meta": {ORIGINAL: tool}}
 
 
-def _object(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
-
-
 def operation_of(service: str, tool: Json) -> Operation:
-    hints, schema = _object(tool.get("annotations")), _object(tool.get("inputSchema"))
+    hints, schema = as_object(tool.get("annotations")), as_object(tool.get("inputSchema"))
     # Go and Java servers write an empty field as null, which no schema keyword of these may be.
     schema = {key: value for key, value in schema.items() if value is not None}
     return Operation(
         service=service,
         name=tool["name"],
         description=as_text(tool.get("description") or ""),
-        input_schema=schema | ({"properties": _object(schema["properties"])} if "properties" in schema else {}),
-        output_schema=_object(tool.get("outputSchema")) or None,
+        input_schema=schema | ({"properties": as_object(schema["properties"])} if "properties" in schema else {}),
+        output_schema=as_object(tool.get("outputSchema")) or None,
         writes=hints.get("readOnlyHint") is not True,
         idempotent=hints.get("idempotentHint") is True,
-        tags=tuple(_object(tool.get("_meta")).get(labels.TAGS, ())),
-        examples=tuple(_object(tool.get("_meta")).get(labels.EXAMPLES, ())),
+        tags=tuple(as_object(tool.get("_meta")).get(labels.TAGS, ())),
+        examples=tuple(as_object(tool.get("_meta")).get(labels.EXAMPLES, ())),
     )
 
 
 def is_from_windtunnel(tool: Json) -> bool:
-    return labels.TAGS in _object(tool.get("_meta"))
+    return labels.TAGS in as_object(tool.get("_meta"))
 
 
 def text_block(value: Json) -> Json:
@@ -72,7 +68,7 @@ def text_block(value: Json) -> Json:
 
 
 def failure_label(result: Json) -> Json:
-    return _object(result.get("_meta")).get(labels.FAILURE)
+    return as_object(result.get("_meta")).get(labels.FAILURE)
 
 
 def read_result(result: Json, *, has_schema: bool) -> tuple[Json, Reply]:
