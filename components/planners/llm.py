@@ -86,12 +86,9 @@ class LLM(Planner, LanguageModel):
         cost = dollars(tokens, price) if (price := self._price(tier)) else None
         return Usage(tokens_in=tokens.input_tokens, tokens_out=tokens.output_tokens, cost_usd=cost)
 
-    def cut_off(self, reply: Json) -> str | None:
-        return APIS[self.api].read(reply).cut_off
-
-    def remark(self, reply: Json) -> str | None:
+    def cut_off_and_remark(self, reply: Json) -> tuple[str | None, str | None]:
         said = APIS[self.api].read(reply)
-        return said.text if said.calls and said.text else None
+        return said.cut_off, said.text if said.calls and said.text else None
 
     def schema_changes(self, operations: Sequence[Operation]) -> dict[str, list[str]]:
         return toolbox(tuple(operations), APIS[self.api]).changes

@@ -109,8 +109,8 @@ class TrialRecord(BaseModel):
 
     @property
     def calls(self) -> list[CallEvent]:
-        """On every hop, the model's included."""
-        return [event for event in self.events if event.type == "call"]
+        """On every hop, the model's included. Most metrics ask, and a type is quicker to read than a model's field."""
+        return [event for event in self.events if type(event) is CallEvent]
 
     def playback(self, kind: PlaybackKind) -> list[PlaybackEvent]:
         """Where it departed from its recording in this way."""
@@ -138,11 +138,11 @@ class TrialRecord(BaseModel):
         return [each for each in self._effects() if not each.trusted]
 
     def _effects(self) -> list[EffectEvent]:
-        return [event for event in self.events if event.type == "effect" and not event.unknown] or self.effects
+        return [event for event in self.events if type(event) is EffectEvent and not event.unknown] or self.effects
 
     def doubtful(self) -> list[EffectEvent]:
         """The writes of which this trial alone can't show whether they were repeats."""
-        return [event for event in self.events if event.type == "effect" and event.doubt]
+        return [event for event in self.events if type(event) is EffectEvent and event.doubt]
 
     def doubts(self) -> list[str]:
         return list(dict.fromkeys(str(each.doubt) for each in self.doubtful()))

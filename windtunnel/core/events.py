@@ -31,7 +31,11 @@ Trust: TypeAlias = Literal[
 ]
 
 
-class _Event(BaseModel):
+class _Record(BaseModel):
+    __setattr__ = object.__setattr__  # Each call sets twenty fields, and nothing asks pydantic which were set.
+
+
+class _Event(_Record):
     at_ms: float
     """Since the trial began."""
     parent: str | None = None
@@ -49,7 +53,7 @@ class Wait(BaseModel):
     """The last, in the provider's words."""
 
 
-class Attempt(BaseModel):
+class Attempt(_Record):
     number: int
     at_ms: float
     ms: float = 0

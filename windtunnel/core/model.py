@@ -34,12 +34,8 @@ class LanguageModel(Model):
     """A provider's model, which our own agent loop consults too."""
 
     @abstractmethod
-    def cut_off(self, reply: Json) -> str | None:
-        """Why a reply ended before the model had finished, if it did."""
-
-    @abstractmethod
-    def remark(self, reply: Json) -> str | None:
-        """What the model said in a reply that also called tools."""
+    def cut_off_and_remark(self, reply: Json) -> tuple[str | None, str | None]:
+        """Why a reply ended before the model had finished, and what it said as it called tools. Each may be None."""
 
     @abstractmethod
     def schema_changes(self, operations: Sequence[Operation]) -> Mapping[str, Sequence[str]]:

@@ -5,10 +5,6 @@ again because its reply held a new kind of block. So `unvalidated` takes both pa
 """
 
 import json
-from collections.abc import Awaitable, Callable
-from typing import Any
-
-from mcp.client import MCPMessage
 
 from windtunnel.components.protocols import labels
 from windtunnel.components.protocols.mending import value_in
@@ -21,10 +17,9 @@ ORIGINAL = "windtunnel/original"
 """The key in `_meta` under which a tool or a result comes through the SDK as the server sent it."""
 
 
-async def unvalidated(request: MCPMessage[Any], send: Callable[[MCPMessage[Any]], Awaitable[Json]]) -> Json:
-    """A middleware for the SDK's client."""
-    result = await send(request)
-    match request.method, result:
+def unvalidated(method: str | None, result: Json) -> Json:
+    """The result as the SDK's client is given it."""
+    match method, result:
         case "tools/list", {"tools": list(tools)}:
             named = (tool for tool in tools if isinstance(as_object(tool).get("name"), str))
             return result | {"tools": [*map(_acceptable, named)], "nextCursor": result.get("nextCursor") or None}

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from typing import Any
 
 import httpx2
@@ -14,10 +14,11 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from windtunnel.components.protocols import SSE
+from windtunnel.components.protocols import MCP, SSE
 from windtunnel.components.protocols.mcp import content
 from windtunnel.components.protocols.mcp.jsonrpc import SESSION_HEADER
-from windtunnel.components.protocols.mcp.streams import Pipes, tapped
+from windtunnel.components.protocols.mcp.pipes import Pipes
+from windtunnel.components.protocols.mcp.tap import Tap
 from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SlowStart, describe
@@ -84,15 +85,15 @@ class Session:
         with carrying(Flow()) as flow:
             try:
                 async with AsyncExitStack() as stack:
-                    transport = await self._transport(stack)
-                    middleware: list[Any] = [content.unvalidated, NotificationFilter(self._notice)]
+                    incoming, outgoing = await self._streams(stack)
+                    tap: Any = Tap(incoming, outgoing, self.over.set, counts_bytes=self._address.transport != MCP)
                     # Results are checked by the caller, in the same way on every protocol.
                     client = Client(
-                        transport,
+                        nullcontext((tap, tap)),
                         mode="auto" if self.probes else "legacy",
                         validate_tool_results=False,
                         cache=None,
-                        middleware=middleware,
+                        middleware=[NotificationFilter(self._notice)],
                     )
                     self.client = await stack.enter_async_context(client)
                     self.version, self.instructions = f"MCP {client.protocol_version}", client.instructions or ""
@@ -113,13 +114,13 @@ class Session:
                 self.over.set()
                 self.settled.set()
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
+    async def _streams(self, stack: AsyncExitStack) -> tuple[Any, Any]:
         address = self._address
         if address.start:
             process = await address.start()
             self._pipes = pipes = Pipes(process)
             stack.push_async_callback(process.stop)
-            return tapped(pipes, pipes, on_end=self.over.set)
+            return pipes, pipes
         beneath = self._http.transport(faults=address.transport != SSE)
         transport = beneath if address.hosted else MendingTransport(beneath)
         client = HttpClient(transport=transport, headers=address.headers, timeout=None)
@@ -127,13 +128,15 @@ class Session:
             streams = sse_client(
                 address.url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_MESSAGE_BYTES
             )
-            return tapped(*await stack.enter_async_context(streams), on_end=self.over.set)
-        return streamable_http_client(
-            address.url,
-            http_client=client,
-            max_sse_event_size=MAX_MESSAGE_BYTES,
-            keep_open_on_network_error=True,  # or one reset would end the client, and every trial with it
-        )
+        else:
+            streams = streamable_http_client(
+                address.url,
+                http_client=client,
+                max_sse_event_size=MAX_MESSAGE_BYTES,
+                keep_open_on_network_error=True,  # or one reset would end the client, and every trial with it
+            )
+        incoming, outgoing = await stack.enter_async_context(streams)
+        return incoming, outgoing
 
     async def _list_tools(self) -> None:
         self._tools_changed.clear()

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import sniffio
+
 T = TypeVar("T")
 
 _SOCKETS: ContextVar[tuple[socket.socket, ...]] = ContextVar("interruption", default=())
@@ -38,8 +40,12 @@ def run_loop(work: Coroutine[Any, Any, T]) -> T:
             loop.add_reader(signal, lambda each: loop.remove_reader(each) and task.cancel(), signal)
         return await work
 
+    # Unless it is told, anyio works out which library runs it twenty times in each MCP call.
+    before, sniffio.thread_local.name = sniffio.thread_local.name, "asyncio"
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         try:
             return runner.run(interruptible())
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
+        finally:
+            sniffio.thread_local.name = before

@@ -28,6 +28,6 @@ async def consult(trial: Trial, agent: str, request: Json) -> Result:
     result = await finish_call(trial, Peer(address, {operation.name: operation}), event, request)
     event.usage = model.usage(result.value)
     if not result.failure:
-        event.cut_off, event.remark = model.cut_off(result.value), model.remark(result.value)
+        event.cut_off, event.remark = model.cut_off_and_remark(result.value)
     trial.check_tokens()
     return result

@@ -5,7 +5,7 @@ An SDK sits between a link and the transport, so there the flow travels in a con
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field
@@ -150,9 +150,8 @@ def carrying(flow: Flow) -> Iterator[Flow]:
         _CURRENT.reset(token)
 
 
-@contextmanager
-def read_by(codec: Codec) -> Iterator[Flow]:
+def read_by(codec: Codec) -> AbstractContextManager[Flow]:
     """Have the protocol's codec read the current flow during a link's call."""
-    with carrying(current()) as flow:
-        flow.codec, flow.has_ended, flow.failure = codec, False, None
-        yield flow
+    flow = current()
+    flow.codec, flow.has_ended, flow.failure = codec, False, None
+    return nullcontext(flow) if flow is _CURRENT.get() else carrying(flow)

@@ -113,6 +113,8 @@ class Response:
 
     async def read(self) -> bytes:
         """The whole body, decompressed."""
+        if isinstance(self.body, bytes) and not self.close:
+            return decompress(self.body, self.headers)
         whole = bytearray()
         try:
             async for chunk in self.decompressed().chunks():

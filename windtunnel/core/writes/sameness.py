@@ -1,8 +1,7 @@
 """Whether two requests are the same one. The numbering of attempts, the metrics, playback and `audit` all ask here."""
 
-import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -97,13 +96,11 @@ def compare(first: Write, second: Write, rules: ToolRules | None = None) -> Diff
     return difference
 
 
-def fingerprint(write: Write, rules: ToolRules | None = None) -> str:
+def fingerprint(write: Write, rules: ToolRules | None = None) -> Hashable:
     """Equal for two requests that differ only in what the config leaves out."""
     values = write.values
     whole = {path: int(value) for path, value in values.items() if isinstance(value, float) and value.is_integer()}
-    return json.dumps(
-        [write.name, sorted(repr((path, whole.get(path, values[path]))) for path in _counted(values, rules))]
-    )
+    return write.name, frozenset((path, repr(whole.get(path, values[path]))) for path in _counted(values, rules))
 
 
 def given_before(at_ms: float, events: Iterable[Event], told: Json) -> str:
@@ -135,6 +132,8 @@ def _counted(paths: Collection[Path], rules: ToolRules | None) -> Collection[Pat
 
 def _is_named(path: Path, names: Collection[str]) -> bool:
     """A name stands for a field at any depth, with all that it holds."""
+    if not names:
+        return False
     place = f".{dotted(path)}."
     return any(f".{name}." in each for name in names for each in (place, place.replace("[", ".").replace("]", "")))
 

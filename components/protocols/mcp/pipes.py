@@ -1,41 +1,34 @@
-"""MCP's message streams: stdio, and legacy SSE.
+"""MCP's messages on a process's standard input and output.
 
 The SDK's own stdio transport hides its process, and we must be able to kill it.
 """
 
 import json
-import math
 import re
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
-from weakref import WeakValueDictionary
 
-import anyio
 from mcp.shared.message import SessionMessage
 from mcp_types import (
     PARSE_ERROR,
     ErrorData,
     JSONRPCError,
     JSONRPCMessage,
-    JSONRPCRequest,
     JSONRPCResponse,
-    RequestId,
     jsonrpc_message_adapter,
 )
 
 from windtunnel.components.protocols.mending import mended
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Process
 from windtunnel.core.text import clip
-from windtunnel.core.wire.flow import Flow, current
 
 MAX_OPENINGS = 20
 _OPENING = re.compile(r'^\s*\{|\{\s*"(jsonrpc|id|result|error|method)"')
 
 
-def _line(message: JSONRPCMessage) -> bytes:
+def line_of(message: JSONRPCMessage) -> bytes:
     return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
 
 
@@ -73,7 +66,7 @@ class Pipes:
 
     async def send(self, item: SessionMessage) -> None:
         with suppress(ConnectionError):  # The server is gone, which the end of its output reports.
-            self.process.stdin.write(_line(item.message) + b"\n")
+            self.process.stdin.write(line_of(item.message) + b"\n")
             await self.process.stdin.drain()
 
     async def __aiter__(self) -> AsyncIterator[SessionMessage]:
@@ -99,51 +92,3 @@ class Pipes:
         ending = await self.process.exit_report()
         said = clip(self.stray.decode(errors="replace"), 300)
         return f"{ending}\nIts standard output, which is for MCP, ends: {said}" if said else ending
-
-
-@asynccontextmanager
-async def tapped(incoming: Any, outgoing: Any, *, on_end: Callable[[], None]) -> AsyncIterator[tuple[Any, Any]]:
-    """A transport that counts each attempt's bytes, and says when the server's stream has ended."""
-    deliver, replies = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
-    tap = _Tap(outgoing)
-
-    async def pump() -> None:
-        with deliver, suppress(anyio.BrokenResourceError):
-            async for item in incoming:
-                tap.count_reply(item)
-                deliver.send_nowait(item)
-            on_end()
-
-    with deliver, replies:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(pump)
-            yield replies, tap
-            tasks.cancel_scope.cancel()
-
-
-class _Tap:
-    def __init__(self, outgoing: Any) -> None:
-        self._outgoing = outgoing
-        self._awaited: WeakValueDictionary[RequestId | None, Flow] = WeakValueDictionary()
-
-    async def send(self, item: SessionMessage, /) -> None:
-        if isinstance(item.message, JSONRPCRequest):
-            flow = self._awaited[item.message.id] = current()
-            flow.count(len(_line(item.message)), messages=0)
-        await self._outgoing.send(item)
-
-    def count_reply(self, item: SessionMessage | Exception) -> None:
-        message = item.message if isinstance(item, SessionMessage) else None
-        if isinstance(message, JSONRPCResponse | JSONRPCError) and (flow := self._awaited.pop(message.id, None)):
-            flow.count(len(line := _line(message)), messages=0)
-            if flow.late is not None:
-                flow.hear_late(json.loads(line))
-
-    async def aclose(self) -> None:
-        """The streams underneath belong to whoever opened them."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
