@@ -195,23 +195,33 @@ def _lay_out(old: RunFolder, new: RunFolder, job: Job) -> None:
     summary.name, summary.gates, summary.check_hashes = config.name, config.gates, check_hashes(config)
     summary.status, summary.reason, summary.mlflow_run_id, summary.uploaded = "pending", None, None, False
     summary.tracking_uri = None
-    _note_what_effects_lack(summary.conditions, job)
+    _note_what_effects_lack(summary.conditions, old, job)
     Tally().conclude(summary)
     new.save(summary)
 
 
-def _note_what_effects_lack(conditions: Conditions, job: Job) -> None:
+def _note_what_effects_lack(conditions: Conditions, old: RunFolder, job: Job) -> None:
     """As before a run, a check must not hold only because the writes that would fail it are not in `effects`."""
     conditions.checks_read_effects = job.config.scenario.reads_ledger()
-    saved = {name: Server.model_construct(**job.tree["servers"].get(name) or {}) for name in conditions.off_ledger}
-    left_out = [name for name, server in saved.items() if not server.declares_writes]
     conditions.caveats = [each for each in conditions.caveats if each.kind != "effects_left_out"]
-    if conditions.checks_read_effects and left_out:
-        if left_out == conditions.off_ledger and not conditions.has_ledger:
-            raise SetupError(
-                f"A check reads `effects`, which holds none of the writes to {listed(left_out)}. "
-                "Name the server's `writes`, and run the experiment again."
-            )
+    if not conditions.checks_read_effects:
+        return
+    architecture = job.tree["architecture"]
+    if architecture.get("agent") and older.was_delegated(old.summary(), architecture, old.trials()):
+        # Only an agent that keeps a ledger tells us what it did within our call.
+        if not any(trial.effects or any(call.parent for call in trial.calls) for trial in old.trials()):
+            raise SetupError("A check reads `effects`, but the agent that did the job has no ledger.")
+        return
+    saved = {name: Server.model_construct(**server) for name, server in job.tree["servers"].items() if server}
+    shown = {name for name, server in saved.items() if server.hosted or server.declares_writes}
+    left_out = [name for name in conditions.off_ledger if name not in shown]
+    sees_no_writer = left_out == conditions.off_ledger if left_out else not shown
+    if sees_no_writer and not conditions.has_ledger:
+        raise SetupError(
+            f"A check reads `effects`, which holds none of the writes to {listed(left_out) or 'any server'}. "
+            "Name the server's `writes`, and run the experiment again."
+        )
+    if left_out:
         conditions.caveats.append(effects_left_out(left_out))
 
 

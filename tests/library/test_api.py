@@ -20,6 +20,7 @@ from hydra.core.utils import JobRuntime
 import windtunnel
 from tests.support.experiments import purchase
 from tests.support.listening import wait_until
+from windtunnel.runner.study_results import Exit, Results
 
 LOST = {"kind": "lost_reply", "target": "till.buy", "rate": 0.5}
 NO_SERVER = {
@@ -30,6 +31,12 @@ NO_SERVER = {
 
 def small(*rules, **settings):
     return purchase(*rules, **{"protocol": "local", "tracking": {"enabled": False}} | settings)
+
+
+def test_a_file_that_broke_down_keeps_its_status_beside_one_that_passed():
+    broken, passed = windtunnel.run(small()), windtunnel.run(small())
+    broken.verdict = Exit.INCOMPLETE
+    assert [Results.joined(parts).exit_status for parts in ([broken, passed], [passed, broken])] == [3, 3]
 
 
 def test_a_sweep_gives_runs_findings_and_a_table_and_can_be_loaded_and_compared():

@@ -5,6 +5,9 @@ import pytest
 
 import windtunnel as api
 from tests.library.test_api import LOST, small
+from tests.serving.support import asking
+from tests.serving.test_link import stranger
+from tests.support.experiments import TILL
 
 NOTES = """
 import os
@@ -129,6 +132,24 @@ def test_a_check_on_effects_is_not_passed_by_writes_that_were_left_out_of_them(r
     assert "`effects` leaves out shop" in " ".join(windtunnel("rescore", mixed, *once).summary.warnings)
     declared = run({"servers": {"shop": shop | {"writes": ["pay"]}}, "scenario": scenario}).folder.path
     assert windtunnel("rescore", declared, *once, expect=1).summary.conditions.checks_read_effects
+
+
+NO_EFFECTS = "scenario.checks=[{name:none,assert:'effects | length == 0'}]"
+
+
+def test_a_check_on_effects_is_refused_where_no_server_could_show_one(run, windtunnel):
+    scenario = {"name": "s", "cases": [{"request": "Pay."}]}
+    experiment = {"architecture": {"command": [sys.executable, "-c", "print('Paid.')"]}, "scenario": scenario}
+    folder = run(experiment).folder.path
+    assert "none of the writes to any server" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
+
+
+@pytest.mark.parametrize("beside", [{}, {"till": {"python": TILL}}], ids=["alone", "beside a ledger"])
+def test_a_check_on_effects_is_refused_for_an_agent_with_no_ledger(run, windtunnel, beside):
+    with stranger("1.0") as (url, _):
+        experiment = asking(url, architecture="delegated") | {"servers": beside}
+        folder = run(experiment, f"architecture.agent={url}").folder.path
+    assert "has no ledger" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
 
 
 def test_a_copy_that_lost_its_last_trials_is_not_rescored_into_a_complete_run(run, windtunnel):

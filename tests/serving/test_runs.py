@@ -67,6 +67,7 @@ def test_every_conference_case_passes_against_the_served_workflow(windtunnel, co
     finished = windtunnel("architecture=delegated", f"architecture.agent={conference.url}", "concurrency=4")
     assert finished.metrics["success_rate"] == 1
     assert max(len(trial.effects) for trial in finished.trials) == 2
+    assert windtunnel("rescore", finished.folder.path, "--trust").metrics["success_rate"] == 1
 
 
 def test_a_remote_registry_leads_to_the_services_that_it_serves(windtunnel, registry):
