@@ -164,3 +164,20 @@ def test_only_what_the_agent_made_itself_or_read_from_the_clock_may_differ():
     aliases.learn(own, new)
     assert aliases.translated({"order": own}) == {"order": new}
     assert not is_alike(f"/orders/{own}", f"/orders/{given}")
+
+
+def test_a_time_of_day_may_differ_only_as_the_clock_does():
+    now = datetime.now().astimezone()
+    then, other = now - timedelta(days=2, hours=5), now + timedelta(hours=12)
+    aliases = Aliases(Origins([], []), then)
+
+    def is_alike(old, new):
+        return aliases.request_like(old, new) == new
+
+    for form in ("%H:%M:%S", "%H:%M:%S.%f", "%I:%M:%S %p", "a table at %H:%M:%S"):
+        assert is_alike(f"{then:{form}}", f"{now:{form}}")
+        assert is_alike(f"{then + timedelta(hours=3):{form}}", f"{now + timedelta(hours=3):{form}}")  # an expiry
+        assert is_alike(f"{then + timedelta(hours=8):{form}}", f"{now:{form}}")  # recorded in another zone
+        assert not is_alike(f"{then:{form}}", f"{other:{form}}")
+    assert not is_alike("30 Feb 2027", "31 Apr 2029")
+    assert not is_alike(f"{then:%H:%M:%S}", f"{now:%Y-%m-%d}")

@@ -3,6 +3,7 @@
 An id that the agent makes anew stands for the recorded one from then on, in the replies that echo it too.
 """
 
+import math
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -169,15 +170,30 @@ class Aliases:
 
     def _follows_clock(self, then: str, now: str) -> bool:
         """Whether a time has moved on by as much as has passed since the recording, as `since=yesterday` does."""
-        old, new = _seconds(then), _seconds(now)
+        old, new, passed = _seconds(then), _seconds(now), time.time() - self._recorded_at.timestamp()
         if old is None or new is None:
-            return old is new
+            return _follows_clock_within_day(then, now, passed)
         if _EPOCH.fullmatch(then) and abs(old - self._recorded_at.timestamp()) > MAX_EPOCH_DISTANCE_SECONDS:
             return False
         days = {(date.today() - self._recorded_at.astimezone().date()).days}
         days.add((datetime.now(UTC).date() - self._recorded_at.astimezone(UTC).date()).days)
-        passed = time.time() - self._recorded_at.timestamp()
         return (new - old) / 86400 in days or abs(new - old - passed) < CLOCK_SLACK_SECONDS
+
+
+def _follows_clock_within_day(then: str, now: str, passed: float) -> bool:
+    """For times of day. The present one counts too, since the recording may be from another zone."""
+    old, new = _second_of_day(then), _second_of_day(now)
+    if old is None or new is None:
+        return False
+    present = time.time() + time.localtime().tm_gmtoff
+    return any(abs(math.remainder(new - due, 86400)) < CLOCK_SLACK_SECONDS for due in (old + passed, present))
+
+
+def _second_of_day(text: str) -> int | None:
+    if not (found := re.fullmatch(r"(\d+):(\d+):(\d+)[.\d]*(?: ([ap])m)?", text.lower())):
+        return None
+    hour = int(found[1]) % 12 + 12 * (found[4] == "p") if found[4] else int(found[1])
+    return hour * 3600 + int(found[2]) * 60 + int(found[3])
 
 
 def _seconds(text: str) -> float | None:
