@@ -1,11 +1,13 @@
 import json
+import random
 from urllib.parse import urlencode
 from xml.sax.saxutils import escape
 
 import pytest
+from pydantic_core import SchemaValidator, core_schema
 
 from windtunnel.core.blanking import MASK, Secrets
-from windtunnel.core.secrets import matching
+from windtunnel.core.secrets import fields, matching
 from windtunnel.core.secrets.fields import secret_fields
 from windtunnel.core.secrets.matching import Matcher
 from windtunnel.core.secrets.names import is_secret
@@ -85,3 +87,22 @@ def test_a_long_run_still_finds_its_early_secrets_and_keeps_a_bounded_number(mon
     for offset in range(9):
         assert [span.secret for span in matcher.spans("x" * offset + keys[200])] == [keys[200]]
     assert list(matcher.spans(keys[0])) == []
+
+
+def test_the_quick_first_pass_turns_down_no_text_that_holds_a_secret(monkeypatch):
+    parts = [
+        ["", '{"', '\\"', "?", "&", "<", "user%5B", "é ", "\ud83d", "İ", "a://b"],
+        [*fields._STEMS, "password", "api_key", "apiKey", "TOKEN", "tokens", "Tokens", "\u212aey", "signature", ""],
+        ["", "", "s", "String", "_prod", "²", "]", "%5D"],
+        ["", "", '"', '\\"', '\\\\\\"', "'"],
+        [":", ": ", " : ", "=", " = ", ">", "\r\n\r\n", ":\t", " Bearer ", "\nbearer "],
+        ["", "", '"', '\\"', "'"],
+        [RANDOM, f"null{RANDOM}", "1234", "²²²²", "hunter", "null", "true", ",", "}", f"é{RANDOM}"],
+        ["", '"', '\\"', "'", ",", "}", "</a>", "@host", "\r\n"],
+    ]
+    draw = random.Random(0)
+    texts = ["".join(map(draw.choice, parts)) for _ in range(20_000)]
+    found = [list(secret_fields(text)) for text in texts]
+    assert sum(map(bool, found)) > 1000
+    monkeypatch.setattr(fields, "_WORTH_A_SEARCH", SchemaValidator(core_schema.any_schema()))
+    assert [text for text, quick in zip(texts, found, strict=True) if quick != list(secret_fields(text))] == []
