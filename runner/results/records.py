@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializeAsAny
 
 from windtunnel.core.base import Json
 from windtunnel.core.check import Verdict
@@ -96,8 +96,8 @@ class TrialRecord(BaseModel):
     latency_ms: float
     left_out: list[tuple[float, float]] = Field(default_factory=list)
     """The waits for a provider or a simulated user, in real ms since `started`. Every other time here omits them."""
-    events: list[Event] = Field(default_factory=list)
-    """In order of `at_ms`."""
+    events: list[SerializeAsAny[Event]] = Field(default_factory=list)
+    """In order of `at_ms`. Written as a union, they would take twice as long."""
 
     @property
     def passed(self) -> bool:
