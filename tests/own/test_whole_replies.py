@@ -287,3 +287,12 @@ def test_someone_elses_agent_has_a_longer_timeout_than_a_tool_unless_one_is_set(
 def test_each_shipped_recovery_gives_an_agent_a_minute():
     study = Study(Invocation(None, ["recovery=none,retry,safe,failover"], multirun=True))
     assert [job.config.recovery.timeout_for_agents() for job in study.jobs] == [60] * 4
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{:04}"])
+def test_an_id_that_comes_back_in_quotes_is_the_same_id(run, spelling):
+    code = f"""for line in sys.stdin:
+    if reply := mcp_reply(json.loads(line), lambda *_: text("here"), ["get"]):
+        print(json.dumps(reply | {{"id": {spelling!r}.format(reply["id"])}}), flush=True)"""
+    [trial] = run(one_call({"a": command(code)}, "a.get")).trials
+    assert trial.answer == "here"

@@ -167,7 +167,7 @@ def test_only_what_the_agent_made_itself_or_read_from_the_clock_may_differ():
 
 
 def test_a_time_of_day_may_differ_only_as_the_clock_does():
-    now = datetime.now().astimezone()
+    now = datetime.now().astimezone().replace(second=7)
     then, other = now - timedelta(days=2, hours=5), now + timedelta(hours=12)
     aliases = Aliases(Origins([], []), then)
 
@@ -179,5 +179,8 @@ def test_a_time_of_day_may_differ_only_as_the_clock_does():
         assert is_alike(f"{then + timedelta(hours=3):{form}}", f"{now + timedelta(hours=3):{form}}")  # an expiry
         assert is_alike(f"{then + timedelta(hours=8):{form}}", f"{now:{form}}")  # recorded in another zone
         assert not is_alike(f"{then:{form}}", f"{other:{form}}")
+    assert not any(is_alike("19:00:00", f"{hour:02}:{minute}:00") for hour in range(24) for minute in (15, 30, 45))
+    assert is_alike("done in 0:00:01.204511", "done in 0:02:01.377020")
+    assert is_alike("7:00:00 pm", "19:00:00")
     assert not is_alike("30 Feb 2027", "31 Apr 2029")
     assert not is_alike(f"{then:%H:%M:%S}", f"{now:%Y-%m-%d}")

@@ -91,9 +91,9 @@ def test_a_long_run_still_finds_its_early_secrets_and_keeps_a_bounded_number(mon
 
 def test_the_quick_first_pass_turns_down_no_text_that_holds_a_secret(monkeypatch):
     parts = [
-        ["", '{"', '\\"', "?", "&", "<", "user%5B", "é ", "\ud83d", "İ", "a://b"],
+        ["", "githubPat", '{"', '\\"', "?", "&", "<", "user%5B", "é ", "\ud83d", "İ", "a://b"],
         [*fields._STEMS, "password", "api_key", "apiKey", "TOKEN", "tokens", "Tokens", "\u212aey", "signature", ""],
-        ["", "", "s", "String", "_prod", "²", "]", "%5D"],
+        ["", "", "s", "String", "_prod", "_PAT", "²", "]", "%5D"],
         ["", "", '"', '\\"', '\\\\\\"', "'"],
         [":", ": ", " : ", "=", " = ", ">", "\r\n\r\n", ":\t", " Bearer ", "\nbearer "],
         ["", "", '"', '\\"', "'"],

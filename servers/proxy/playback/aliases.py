@@ -17,6 +17,7 @@ from windtunnel.core.wire.redaction import masked_placeholders
 from windtunnel.servers.proxy.playback.file import Entry
 
 CLOCK_SLACK_SECONDS = 3600
+QUARTER_HOUR = 900
 MAX_EPOCH_DISTANCE_SECONDS = 400 * 86400
 """A bare number that is further from the time of the recording is no time. It may be an account or a telephone."""
 MAX_SECRET_CHARS = 4096
@@ -181,12 +182,16 @@ class Aliases:
 
 
 def _follows_clock_within_day(then: str, now: str, passed: float) -> bool:
-    """For times of day. The present one counts too, since the recording may be from another zone."""
+    """For times of day, and for durations that are written like them."""
     old, new = _second_of_day(then), _second_of_day(now)
     if old is None or new is None:
         return False
-    present = time.time() + time.localtime().tm_gmtoff
-    return any(abs(math.remainder(new - due, 86400)) < CLOCK_SLACK_SECONDS for due in (old + passed, present))
+    if old == new or (then.startswith("0:") and now.startswith("0:")):
+        return True
+    if old % QUARTER_HOUR == new % QUARTER_HOUR == 0:  # They are appointments, whatever the clock says just now.
+        return False
+    present = time.time() + time.localtime().tm_gmtoff  # The recording may be from another zone.
+    return any(abs(math.remainder(new - due, 86400)) < QUARTER_HOUR for due in (old + passed, present))
 
 
 def _second_of_day(text: str) -> int | None:

@@ -48,9 +48,9 @@ _AFTER = {
     "://": re.compile(r"""://[^/@\s:"\\]*:([^/@\s"\\]+)@"""),
     "bearer ": re.compile(r"bearer ([\w.~+/-]{15,}[\w~+/-]=*)", re.IGNORECASE),
 }
-_OTHER_STEMS = "|".join(stem for stem in _STEMS if stem != "token")
+_OTHER_STEMS = "|".join(_STEMS).replace("token", "(?-i:Token|TOKEN)")
 _OUTLINE = rf"""(?ix)
-    (?: (?:{_OTHER_STEMS}) [^\s:=>,]* | token (?: (?-i:[^s]) [^\s:=>,]* )? )  # a name, but not a count of tokens
+    (?: (?:{_OTHER_STEMS}) [^\s:=>,]* | token (?: (?-i:[^s]) [^\s:=>,]* )? )  # a name, but not `tokens`
     (?: \x20?: [a-z]*[^a-z,}}] | \x20?= | > | \r\n\r\n )  # and a value, but not null, true or false
     | ://[^/@\s]*@ | bearer\x20
 """
