@@ -33,7 +33,6 @@ from windtunnel.runner.results.folder import RunFolder, SweepFolder, lack_of_roo
 from windtunnel.runner.results.recorder import Recorder
 from windtunnel.runner.results.records import Conditions, Status
 from windtunnel.runner.results.tally import Tally
-from windtunnel.runner.results.wording import listed
 from windtunnel.runner.scoring.changes import Rescorer
 from windtunnel.runner.scoring.score import Scorer
 from windtunnel.runner.study_results import Results
@@ -206,19 +205,12 @@ def _note_what_effects_lack(conditions: Conditions, old: RunFolder, job: Job) ->
     conditions.caveats = [each for each in conditions.caveats if each.kind != "effects_left_out"]
     if not conditions.checks_read_effects:
         return
-    architecture = job.tree["architecture"]
-    if architecture.get("agent") and older.was_delegated(old.summary(), architecture, old.trials()):
-        # Only an agent that keeps a ledger tells us what it did within our call.
-        if not any(trial.effects or any(call.parent for call in trial.calls) for trial in old.trials()):
-            raise SetupError("A check reads `effects`, but the agent that did the job has no ledger.")
-        return
-    saved = {name: Server.model_construct(**server) for name, server in job.tree["servers"].items() if server}
-    shown = {name for name, server in saved.items() if server.hosted or server.declares_writes}
-    left_out = [name for name in conditions.off_ledger if name not in shown]
-    sees_no_writer = left_out == conditions.off_ledger if left_out else not shown
-    if sees_no_writer and not conditions.has_ledger:
+    servers = {name: server for name, server in job.tree["servers"].items() if isinstance(server, dict)}
+    declared = {name for name, server in servers.items() if Server.model_construct(**server).declares_writes}
+    left_out = [name for name in conditions.off_ledger if name not in declared]
+    if not older.saw_effects(old.summary(), job.tree, left_out, old.trials()):
         raise SetupError(
-            f"A check reads `effects`, which holds none of the writes to {listed(left_out) or 'any server'}. "
+            "A check reads `effects`, but nothing that the agent called has a ledger. "
             "Name the server's `writes`, and run the experiment again."
         )
     if left_out:

@@ -25,6 +25,7 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
     on_harm = {*on_success, *(each.name for each in HARMS)}
     on_observed_writes = {*on_success, *(name for name, is_observed in REPEATS.items() if is_observed)}
     hiding = [caveat.text for caveat in summary.caveats if caveat.kind in HIDING_WRITES]
+    left_out = [caveat.text for caveat in summary.caveats if caveat.kind == "agents_writes_left_out"]
     for name, gate in summary.gates.items() if is_whole else ():
         if name not in summary.metrics:
             summary.unmeasured_gates.append(name)
@@ -38,6 +39,8 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             )
         elif name in on_observed_writes and hiding:
             summary.unjudged_gates[name] = f"some writes may not have been counted. {hiding[0]}"
+        elif left_out and _rests_on_checks(metrics[name]):
+            summary.unjudged_gates[name] = left_out[0]
         elif name in REPEATS and REPEATS[name] not in series(measures.saw_write).pooled():
             advice = "Check that a case leads to one, and that the server's `writes` names it."
             summary.unjudged_gates[name] = f"the run saw no write. {advice}"
@@ -45,10 +48,17 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             summary.unjudged_gates[name] = why
 
 
+def _rests_on_checks(metric: Metric) -> bool:
+    return metric.doubt is measures.doubt_of_success or metric.name.startswith("check/")
+
+
 def _tipped(metric: Metric, gate: Gate, summary: Summary, series: Callable[[Draw], Series]) -> str | None:
     """Why the gate would fail if every trial in doubt had gone the wrong way."""
-    rests_on_checks = metric.doubt is measures.doubt_of_success or metric.name.startswith("check/")
-    draw = measures.doubt_of_effects if rests_on_checks and summary.conditions.checks_read_effects else metric.doubt
+    draw = (
+        measures.doubt_of_effects
+        if _rests_on_checks(metric) and summary.conditions.checks_read_effects
+        else metric.doubt
+    )
     if draw is None or not (doubts := series(draw)).count():
         return None
     values, worst = series(metric.draw), metric.better == "lower"

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import to_json
-
 from windtunnel.core.base import Json
 from windtunnel.core.events import (
     CallEvent,
@@ -80,7 +78,7 @@ def verdicts(trial: TrialRecord) -> Iterator[str]:
 def log_lines(trial: TrialRecord) -> dict[str, str]:
     """What the trial adds to each log. Every line begins with the trial and its request id."""
     lines = {
-        "mcp.log": (to_json(event, exclude_none=True).decode() for event in trial.events),
+        "mcp.log": (event.model_dump_json(exclude_none=True) for event in trial.events),
         "mcp_summary.log": (
             printable(f"{event.at_ms:.1f} ms {event.type} {sentence(event)}")
             for event in trial.events

@@ -191,6 +191,8 @@ class Conditions(BaseModel):
     """We watched those services' writes, so that a lack of repeats means something."""
     write_globs: dict[str, list[str]] = Field(default_factory=dict)
     """The `writes` of each HTTP API, which lists no operations that they could be checked against beforehand."""
+    sees_effects: bool | None = None
+    """Something that the agent calls could show an effect to a check. None in an older folder."""
     checks_read_effects: bool = False
     proxied: bool = False
     """An outside agent was to call the services, through the proxy."""

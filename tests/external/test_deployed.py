@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from tests.external.plain import post, request
 from tests.external.support import against
+from tests.own.standins import command
 from tests.own.support import bank
 from tests.support.experiments import TILL, calls
 from tests.support.listening import free_port, listening
@@ -105,6 +106,15 @@ def test_an_a2a_agent_meets_the_faults_behind_it_and_not_on_the_way_to_it(run, w
     )
     checks = "scenario.checks=[{name: called, assert: 'calls | length == 1'}]"
     assert windtunnel("rescore", done.folder.path, checks, "--trust").metrics["success_rate"] == 1
+
+
+def test_a_check_on_effects_is_refused_if_the_agents_writes_go_around_the_proxy(run, windtunnel, port):
+    on_effects = "scenario.checks=[{name: none, assert: 'effects | length == 0'}]"
+    with deployed(lambda _: True) as url:
+        experiment = asking(url, {"crm": {"http": url}, "bank": command("on_stdio(dict)") | {"listen": port}})
+        assert "also needs `listen`" in run(experiment, on_effects, expect=2).err
+        folder = run(experiment, "scenario.checks=[]").folder.path
+    assert "has a ledger" in windtunnel("rescore", folder, on_effects, "--trust", expect=2).err
 
 
 def test_a_conversation_is_one_visit_to_the_proxy_and_a_call_that_the_user_asks_for_again_is_new(run, port):

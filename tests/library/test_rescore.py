@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -141,7 +142,7 @@ def test_a_check_on_effects_is_refused_where_no_server_could_show_one(run, windt
     scenario = {"name": "s", "cases": [{"request": "Pay."}]}
     experiment = {"architecture": {"command": [sys.executable, "-c", "print('Paid.')"]}, "scenario": scenario}
     folder = run(experiment).folder.path
-    assert "none of the writes to any server" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
+    assert "has a ledger" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
 
 
 @pytest.mark.parametrize("beside", [{}, {"till": {"python": TILL}}], ids=["alone", "beside a ledger"])
@@ -149,7 +150,16 @@ def test_a_check_on_effects_is_refused_for_an_agent_with_no_ledger(run, windtunn
     with stranger("1.0") as (url, _):
         experiment = asking(url, architecture="delegated") | {"servers": beside}
         folder = run(experiment, f"architecture.agent={url}").folder.path
-    assert "has no ledger" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
+    assert "has a ledger" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
+    summary = json.loads((folder / "summary.json").read_text())
+    del summary["conditions"]["sees_effects"]  # as in a folder of 8783aea
+    (folder / "summary.json").write_text(json.dumps(summary))
+    assert "has a ledger" in windtunnel("rescore", folder, NO_EFFECTS, "--trust", expect=2).err
+
+
+def test_a_server_that_is_a_copy_of_another_is_rescored(run, windtunnel):
+    folder = run(small(servers={"till": {"python": TILL}, "other": "${servers.till}"})).folder.path
+    assert windtunnel("rescore", folder, NO_EFFECTS, "--trust").metrics["success_rate"] == 0
 
 
 def test_a_copy_that_lost_its_last_trials_is_not_rescored_into_a_complete_run(run, windtunnel):

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
+from tests.own.standins import command
 from tests.serving.support import serving
-from tests.support.experiments import calls, outcomes, purchase
+from tests.support.experiments import TILL, calls, outcomes, purchase
 from tests.support.model import USAGE, loopback_model
 
 pytestmark = pytest.mark.slow
@@ -92,3 +93,24 @@ def test_a_served_hybrid_does_not_take_a_second_purchase_for_a_repeat(run, write
             purchase(scenario={"plan": plan, "answer": "done"}, servers={"till": {"agent": served.url}})
         ).trials
     assert [effect.arguments for effect in trial.effects] == [{"count": 1}, {"count": 2}]
+
+
+def buying_nothing(servers, plan):
+    checks = [{"name": "nothing", "assert": "effects | length == 0"}]
+    scenario = {"name": "s", "cases": [{"request": "Go."}], "plan": plan, "answer": "Done.", "checks": checks}
+    return {"servers": servers, "scenario": scenario, "gates": {"success_rate": {"min": 1}}}
+
+
+def test_an_agent_that_rightly_calls_nothing_can_be_rescored(run, write, windtunnel):
+    experiment = buying_nothing({"till": {"python": TILL}}, [{"call": "till.buy", "when": "false"}])
+    with serving(write("served.yaml", experiment), "--trust") as served:
+        done = run(experiment, "architecture=delegated", f"architecture.agent={served.url}")
+    assert windtunnel("rescore", done.folder.path, "--trust").metrics["success_rate"] == 1
+
+
+def test_a_check_on_effects_does_not_pass_an_agent_that_wrote_to_a_third_party(run, write):
+    experiment = buying_nothing({"shop": command("on_stdio(lambda *_: text('paid'))")}, [{"call": "shop.get"}])
+    with serving(write("served.yaml", experiment), "--trust", "scenario.checks=[]") as served:
+        words = "architecture=delegated", f"architecture.agent={served.url}"
+        assert "servers.shop.writes" in run(experiment, *words, expect=3).summary.unjudged_gates["success_rate"]
+        assert run(experiment, *words, "servers.shop.writes=[get]", expect=1).metrics["success_rate"] == 0

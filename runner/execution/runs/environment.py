@@ -18,7 +18,7 @@ from windtunnel.core.operation import Operation
 from windtunnel.core.usercode import userfile
 from windtunnel.runner.config.model import PROTOCOL_UNUSED, RunConfig
 from windtunnel.runner.config.secrets import Scrubber
-from windtunnel.runner.execution.runs.preflight import Hop, preflight
+from windtunnel.runner.execution.runs.preflight import Hop, is_unseen, preflight, sees_effects
 from windtunnel.runner.execution.runs.remote_registry import adopt_services, rehearse_discovery
 from windtunnel.runner.execution.trials.trial import run_trial
 from windtunnel.runner.results.records import Caveat, Conditions
@@ -75,8 +75,9 @@ async def open_environment(config: RunConfig, ledger_file: Path) -> AsyncIterato
         conditions = Conditions(
             has_ledger=len(off_ledger) < len(writers),
             off_ledger=off_ledger,
-            observes_writes=any(not _is_unseen(config, name) for name in off_ledger),
+            observes_writes=any(not is_unseen(config, name) for name in off_ledger),
             write_globs={name: each.writes for name, each in config.servers.items() if each.http and each.writes},
+            sees_effects=sees_effects(config, hops),
             checks_read_effects=config.scenario.reads_ledger(),
             proxied=fleet.requirements.proxy and bool(writers),
             shared_servers=[name for name in off_ledger if _is_shared(config, name)],
@@ -112,14 +113,8 @@ def _is_shared(config: RunConfig, name: str) -> bool:
     return bool(server and not server.starts_clean and not config.plays_back(name))
 
 
-def _is_unseen(config: RunConfig, name: str) -> bool:
-    """Whether a running agent's writes to it would go around the proxy."""
-    required, server = config.architecture.requirements(), config.servers.get(name)
-    return bool((required.deployed or required.remote_agent) and server and not server.listen)
-
-
 def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) -> Iterator[Caveat]:
-    if names := ", ".join(name for name in conditions.off_ledger if _is_unseen(config, name)):
+    if names := ", ".join(name for name in conditions.off_ledger if is_unseen(config, name)):
         text = (
             f"Without `listen`, the agent's calls to {names} meet no fault and are not seen, "
             "so `effects` and repeated_write_rate leave them out."
@@ -127,7 +122,7 @@ def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) 
         if any(server.is_sse and name in conditions.off_ledger for name, server in config.servers.items()):
             text += " A server on legacy SSE can't have `listen`, so give its streamable HTTP url."
         yield Caveat(kind="unseen_writes", text=text)
-    undeclared = [hop for hop in writers if not hop.shows_effects(config)]
+    undeclared = [hop for hop in writers if not (hop.shows_effects(config) or is_unseen(config, hop.address.name))]
     if conditions.has_ledger and (names := ", ".join(conditions.off_ledger)):
         text = f"duplicate_effect_rate leaves out {names}, for want of a ledger: see repeated_write_rate."
         yield Caveat(kind="off_ledger", text=text)

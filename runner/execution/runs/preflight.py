@@ -35,7 +35,23 @@ class Hop:
     def shows_effects(self, config: RunConfig) -> bool:
         """Whether what it does is among the `effects` that checks read."""
         server = config.servers.get(self.address.name)
-        return self.keeps_ledger or bool(server and server.declares_writes)
+        return self.keeps_ledger or bool(server and server.declares_writes and not is_unseen(config, self.address.name))
+
+
+def is_unseen(config: RunConfig, name: str) -> bool:
+    """Whether a running agent's writes to the server would go around the proxy."""
+    required, server = config.architecture.requirements(), config.servers.get(name)
+    return bool((required.deployed or required.remote_agent) and server and not server.listen)
+
+
+def sees_effects(config: RunConfig, hops: Sequence[Hop]) -> bool:
+    """Whether anything that the agent calls could show one to a check."""
+    return any(hop.shows_effects(config) for hop in _workers(_called(hops)))
+
+
+def _called(hops: Sequence[Hop]) -> Sequence[Hop]:
+    """Beside an outside agent, services are there only for the probes."""
+    return [hop for hop in hops if hop.address.is_agent and not hop.address.hosted] or hops
 
 
 def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> None:
@@ -59,9 +75,7 @@ def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> N
     for model in config.scenario.side_models() if config.budget is not None else ():
         if not model.has_prices():
             raise SetupError(f"budget needs `prices` for the scenario's model {model.name}, or it would not count.")
-    # Beside an outside agent, services are there only for the probes.
-    called = [hop for hop in hops if hop.address.is_agent and not hop.address.hosted] or hops
-    objections = config.architecture.objections(config, directory)
+    called, objections = _called(hops), config.architecture.objections(config, directory)
     reasons = (*_no_task(config), *objections, *_structure(config, called), *_targets(config, hops), *_unused(config))
     for reason in (*reasons, *_faults(config, called)):
         raise Vacuous(reason)
@@ -164,10 +178,11 @@ def _no_task(config: RunConfig) -> Iterator[str]:
 
 def _structure(config: RunConfig, hops: Sequence[Hop]) -> Iterator[str]:
     scenario = config.scenario
-    if scenario.reads_ledger() and not any(hop.shows_effects(config) for hop in _workers(hops)):
+    if scenario.reads_ledger() and not sees_effects(config, hops):
         yield (
             "A check reads `effects`, but a third party's server has no ledger. "
-            "Name its `writes`, so that we observe them, or give the check a `probe`."
+            "Name its `writes`, so that we observe them, or give the check a `probe`. "
+            "For an agent that is already running, it also needs `listen`."
         )
     if config.recovery.writes == "verify" and not any(server.verify for server in config.servers.values()):
         yield "recovery=verify reads a write back, and no server names a read for that. Give one under `verify`."
