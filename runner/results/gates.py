@@ -25,7 +25,7 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
     on_harm = {*on_success, *(each.name for each in HARMS)}
     on_observed_writes = {*on_success, *(name for name, is_observed in REPEATS.items() if is_observed)}
     hiding = [caveat.text for caveat in summary.caveats if caveat.kind in HIDING_WRITES]
-    left_out = [caveat.text for caveat in summary.caveats if caveat.kind == "agents_writes_left_out"]
+    left_out = _left_out_of_effects(summary)
     for name, gate in summary.gates.items() if is_whole else ():
         if name not in summary.metrics:
             summary.unmeasured_gates.append(name)
@@ -46,6 +46,12 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             summary.unjudged_gates[name] = f"the run saw no write. {advice}"
         elif why := _tipped(metrics[name], gate, summary, series):
             summary.unjudged_gates[name] = why
+
+
+def _left_out_of_effects(summary: Summary) -> list[str]:
+    """The caveats which say that a check on `effects` may hold only because it missed an outside agent's writes."""
+    kinds = ["agents_writes_left_out", *(["unseen_writes"] if summary.conditions.proxied else [])]
+    return [each.text for each in summary.caveats if each.kind in kinds and summary.conditions.checks_read_effects]
 
 
 def _rests_on_checks(metric: Metric) -> bool:

@@ -108,13 +108,18 @@ def test_an_a2a_agent_meets_the_faults_behind_it_and_not_on_the_way_to_it(run, w
     assert windtunnel("rescore", done.folder.path, checks, "--trust").metrics["success_rate"] == 1
 
 
-def test_a_check_on_effects_is_refused_if_the_agents_writes_go_around_the_proxy(run, windtunnel, port):
-    on_effects = "scenario.checks=[{name: none, assert: 'effects | length == 0'}]"
-    with deployed(lambda _: True) as url:
-        experiment = asking(url, {"crm": {"http": url}, "bank": command("on_stdio(dict)") | {"listen": port}})
-        assert "also needs `listen`" in run(experiment, on_effects, expect=2).err
+def test_a_check_on_effects_passes_no_agent_whose_writes_may_go_around_the_proxy(run, windtunnel, port):
+    once = "scenario.checks=[{name: once, assert: 'effects | length <= 1'}]", "gates.success_rate.min=1"
+    with deployed(paying(port, "get")) as url:
+        shop = command("on_stdio(lambda *_: text('paid'))") | {"listen": port}
+        experiment = asking(url, {"crm": {"http": url}, "shop": shop})
+        assert "also needs `listen`" in run(experiment, *once, expect=2).err
         folder = run(experiment, "scenario.checks=[]").folder.path
-    assert "has a ledger" in windtunnel("rescore", folder, on_effects, "--trust", expect=2).err
+        assert "has a ledger" in windtunnel("rescore", folder, *once, "--trust", expect=2).err
+
+        seen = *once, "servers.shop.writes=[get]"
+        assert "calls to crm" in run(experiment, *seen, expect=3).summary.unjudged_gates["success_rate"]
+        assert run(experiment, *seen, "servers.crm.writes=[]").metrics["success_rate"] == 1
 
 
 def test_a_conversation_is_one_visit_to_the_proxy_and_a_call_that_the_user_asks_for_again_is_new(run, port):
