@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import httpx2
 
 _ENCODINGS = frozenset({"identity", "gzip", "deflate", "br", "zstd"})
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def check_size(size: int) -> None:
@@ -33,11 +34,7 @@ def decode(body: bytes | bytearray) -> Json:
 
 
 def encode(value: Json) -> bytes:
-    """An agent's request goes on as it was, even with half of a surrogate pair, which the quick encoder refuses."""
-    try:
-        return to_json(value, ensure_ascii=True)
-    except ValueError:
-        return json.dumps(value, separators=(",", ":")).encode()
+    return _compact(value).encode()
 
 
 def storable(value: Json) -> Json:

@@ -5,7 +5,7 @@ An SDK sits between a link and the transport, so there the flow travels in a con
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field
@@ -154,4 +154,4 @@ def read_by(codec: Codec) -> AbstractContextManager[Flow]:
     """Have the protocol's codec read the current flow during a link's call."""
     flow = current()
     flow.codec, flow.has_ended, flow.failure = codec, False, None
-    return nullcontext(flow) if flow is _CURRENT.get() else carrying(flow)
+    return carrying(flow)

@@ -113,9 +113,6 @@ class Response:
 
     async def read(self) -> bytes:
         """The whole body, decompressed."""
-        if isinstance(self.body, bytes) and not self.close:
-            check_size(len(self.body))
-            return decompress(self.body, self.headers)
         whole = bytearray()
         try:
             async for chunk in self.decompressed().chunks():
