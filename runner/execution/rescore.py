@@ -208,7 +208,7 @@ def _note_what_effects_lack(conditions: Conditions, old: RunFolder, job: Job) ->
     servers = {name: server for name, server in job.tree["servers"].items() if isinstance(server, dict)}
     declared = {name for name, server in servers.items() if Server.model_construct(**server).declares_writes}
     left_out = [name for name in conditions.off_ledger if name not in declared]
-    if not older.saw_effects(old.summary(), job.tree, left_out, old.trials()):
+    if not older.saw_effects(old.summary(), job.tree, left_out, old.trials):
         raise SetupError(
             "A check reads `effects`, but nothing that the agent called has a ledger. "
             "Name the server's `writes`, and run the experiment again."

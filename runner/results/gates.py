@@ -5,7 +5,7 @@ from collections.abc import Callable
 from windtunnel.runner.config.gate import Gate
 from windtunnel.runner.results import measures
 from windtunnel.runner.results.metrics import HARMS, REPEATS, Metric
-from windtunnel.runner.results.records import Summary
+from windtunnel.runner.results.records import Conditions, Summary
 from windtunnel.runner.results.series import Draw, Series
 from windtunnel.runner.results.wording import counted
 
@@ -25,7 +25,8 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
     on_harm = {*on_success, *(each.name for each in HARMS)}
     on_observed_writes = {*on_success, *(name for name, is_observed in REPEATS.items() if is_observed)}
     hiding = [caveat.text for caveat in summary.caveats if caveat.kind in HIDING_WRITES]
-    left_out = _left_out_of_effects(summary)
+    hiding_effects = ["agents_writes_left_out", *(["unseen_writes"] if summary.conditions.proxied else [])]
+    left_out = [caveat.text for caveat in summary.caveats if caveat.kind in hiding_effects]
     for name, gate in summary.gates.items() if is_whole else ():
         if name not in summary.metrics:
             summary.unmeasured_gates.append(name)
@@ -39,7 +40,7 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             )
         elif name in on_observed_writes and hiding:
             summary.unjudged_gates[name] = f"some writes may not have been counted. {hiding[0]}"
-        elif left_out and _rests_on_checks(metrics[name]):
+        elif left_out and _rests_on_effects(metrics[name], summary.conditions):
             summary.unjudged_gates[name] = left_out[0]
         elif name in REPEATS and REPEATS[name] not in series(measures.saw_write).pooled():
             advice = "Check that a case leads to one, and that the server's `writes` names it."
@@ -48,23 +49,14 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             summary.unjudged_gates[name] = why
 
 
-def _left_out_of_effects(summary: Summary) -> list[str]:
-    """The caveats which say that a check on `effects` may hold only because it missed an outside agent's writes."""
-    kinds = ["agents_writes_left_out", *(["unseen_writes"] if summary.conditions.proxied else [])]
-    return [each.text for each in summary.caveats if each.kind in kinds and summary.conditions.checks_read_effects]
-
-
-def _rests_on_checks(metric: Metric) -> bool:
-    return metric.doubt is measures.doubt_of_success or metric.name.startswith("check/")
+def _rests_on_effects(metric: Metric, conditions: Conditions) -> bool:
+    rests_on_checks = metric.doubt is measures.doubt_of_success or metric.name.startswith("check/")
+    return rests_on_checks and conditions.checks_read_effects
 
 
 def _tipped(metric: Metric, gate: Gate, summary: Summary, series: Callable[[Draw], Series]) -> str | None:
     """Why the gate would fail if every trial in doubt had gone the wrong way."""
-    draw = (
-        measures.doubt_of_effects
-        if _rests_on_checks(metric) and summary.conditions.checks_read_effects
-        else metric.doubt
-    )
+    draw = measures.doubt_of_effects if _rests_on_effects(metric, summary.conditions) else metric.doubt
     if draw is None or not (doubts := series(draw)).count():
         return None
     values, worst = series(metric.draw), metric.better == "lower"

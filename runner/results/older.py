@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
@@ -120,16 +120,18 @@ def was_delegated(summary: Summary, architecture: Mapping[str, Json], trials: It
     return "agent" in architecture or str(architecture.get("_target_")).endswith("Delegated")
 
 
-def saw_effects(summary: Summary, config: Json, undeclared: list[str], trials: Iterable[TrialRecord]) -> bool:
+def saw_effects(
+    summary: Summary, config: Json, undeclared: list[str], trials: Callable[[], Iterable[TrialRecord]]
+) -> bool:
     """An older summary does not say whether the run could see any. `undeclared` are the servers that show none."""
     conditions = summary.conditions
     if conditions.sees_effects is not None:
         return conditions.sees_effects
     if conditions.checks_read_effects:  # The run would have been refused otherwise.
         return True
-    if config["architecture"].get("agent") and summary.delegated is not False:
+    if config["architecture"].get("agent") and was_delegated(summary, config["architecture"], trials()):
         # Only an agent that keeps a ledger tells us what it did within our call.
-        return any(trial.effects or any(call.parent for call in trial.calls) for trial in trials)
+        return any(trial.effects or any(call.parent for call in trial.calls) for trial in trials())
     return conditions.has_ledger or (undeclared != conditions.off_ledger if undeclared else bool(config["servers"]))
 
 

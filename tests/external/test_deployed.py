@@ -1,5 +1,6 @@
 """An agent that is already running, and reaches its servers at `listen` ports."""
 
+import json
 import socket
 from contextlib import contextmanager
 
@@ -106,6 +107,18 @@ def test_an_a2a_agent_meets_the_faults_behind_it_and_not_on_the_way_to_it(run, w
     )
     checks = "scenario.checks=[{name: called, assert: 'calls | length == 1'}]"
     assert windtunnel("rescore", done.folder.path, checks, "--trust").metrics["success_rate"] == 1
+
+
+@pytest.mark.slow
+def test_an_older_run_of_an_a2a_agent_that_only_read_can_be_rescored_on_effects(run, windtunnel, port):
+    with deployed(paying(port, "quote", count=3)) as url:
+        experiment = asking(url, {"till": {"python": TILL, "listen": port}})
+        folder = run(experiment | {"architecture": {"agent": url}}, "scenario.checks=[]").folder.path
+    summary = json.loads((folder / "summary.json").read_text())
+    del summary["delegated"], summary["conditions"]["sees_effects"]
+    (folder / "summary.json").write_text(json.dumps(summary))
+    checks = "scenario.checks=[{name: none, assert: 'effects | length == 0'}]"
+    assert windtunnel("rescore", folder, checks, "--trust").metrics["success_rate"] == 1
 
 
 def test_a_check_on_effects_passes_no_agent_whose_writes_may_go_around_the_proxy(run, windtunnel, port):

@@ -122,7 +122,7 @@ def _caveats(config: RunConfig, conditions: Conditions, writers: Sequence[Hop]) 
         if any(server.is_sse and name in conditions.off_ledger for name, server in config.servers.items()):
             text += " A server on legacy SSE can't have `listen`, so give its streamable HTTP url."
         yield Caveat(kind="unseen_writes", text=text)
-    undeclared = [hop for hop in writers if not (hop.shows_effects(config) or is_unseen(config, hop.address.name))]
+    undeclared = [hop for hop in writers if not hop.shows_effects(config)]
     if conditions.has_ledger and (names := ", ".join(conditions.off_ledger)):
         text = f"duplicate_effect_rate leaves out {names}, for want of a ledger: see repeated_write_rate."
         yield Caveat(kind="off_ledger", text=text)

@@ -35,7 +35,7 @@ class Hop:
     def shows_effects(self, config: RunConfig) -> bool:
         """Whether what it does is among the `effects` that checks read."""
         server = config.servers.get(self.address.name)
-        return self.keeps_ledger or bool(server and server.declares_writes and not is_unseen(config, self.address.name))
+        return self.keeps_ledger or bool(server and server.declares_writes)
 
 
 def is_unseen(config: RunConfig, name: str) -> bool:
@@ -46,7 +46,8 @@ def is_unseen(config: RunConfig, name: str) -> bool:
 
 def sees_effects(config: RunConfig, hops: Sequence[Hop]) -> bool:
     """Whether anything that the agent calls could show one to a check."""
-    return any(hop.shows_effects(config) for hop in _workers(_called(hops)))
+    in_sight = (hop for hop in _workers(_called(hops)) if hop.keeps_ledger or not is_unseen(config, hop.address.name))
+    return any(hop.shows_effects(config) for hop in in_sight)
 
 
 def _called(hops: Sequence[Hop]) -> Sequence[Hop]:
@@ -75,9 +76,9 @@ def preflight(config: RunConfig, directory: Directory, hops: Sequence[Hop]) -> N
     for model in config.scenario.side_models() if config.budget is not None else ():
         if not model.has_prices():
             raise SetupError(f"budget needs `prices` for the scenario's model {model.name}, or it would not count.")
-    called, objections = _called(hops), config.architecture.objections(config, directory)
-    reasons = (*_no_task(config), *objections, *_structure(config, called), *_targets(config, hops), *_unused(config))
-    for reason in (*reasons, *_faults(config, called)):
+    objections = config.architecture.objections(config, directory)
+    reasons = (*_no_task(config), *objections, *_structure(config, hops), *_targets(config, hops), *_unused(config))
+    for reason in (*reasons, *_faults(config, _called(hops))):
         raise Vacuous(reason)
 
 

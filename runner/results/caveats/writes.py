@@ -48,7 +48,8 @@ def fields_left_out(fields: Series) -> str:
 
 def _written_by_agents(trial: TrialRecord) -> frozenset[str]:
     """The servers of which a served agent's writes are not in `effects`."""
-    within = {call.service for call in trial.calls if call.parent and call.writes}
+    if not (within := {call.service for call in trial.calls if call.parent and call.writes}):
+        return frozenset()
     return frozenset(within & {each.service for each in trial.made()} - {each.service for each in trial.effects})
 
 
