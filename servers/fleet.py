@@ -11,6 +11,7 @@ from windtunnel.components.protocols import MCP, SSE
 from windtunnel.components.protocols.lad.documents import Advert
 from windtunnel.core.errors import Failure, SetupError
 from windtunnel.core.events import Event
+from windtunnel.core.faults.blame import uninjected_failures
 from windtunnel.core.faults.kinds import SLOWNESS
 from windtunnel.core.link import LOOPBACK, Address
 from windtunnel.core.network import START_SECONDS, Directory, Network
@@ -24,6 +25,8 @@ from windtunnel.servers.hosting.spares import Spare
 from windtunnel.servers.hosting.web_server import WebServer
 from windtunnel.servers.hosting.workdirs import Workdirs
 from windtunnel.servers.placement import Listener, Placement
+
+_NO_REPLY = frozenset({"unreachable", "timeout", "disconnected"})
 
 
 class Fleet(Placement):
@@ -83,6 +86,12 @@ class Fleet(Placement):
         finally:
             await _cancel(list(tasks.values()))
         return {name: ending for name, task in tasks.items() if (ending := task.result())}
+
+    def doubt_web_servers(self, events: Sequence[Event]) -> None:
+        """Have those that gave a trial no reply checked before the next."""
+        for server in self._web_servers:
+            failures = (kind for name, kind in uninjected_failures(events) if name == server.name)
+            server.is_in_doubt |= not _NO_REPLY.isdisjoint(failures)
 
     async def _describe(self, name: str, relayed: Relayed) -> None:
         """A relay's card lists its server's tools. Our own link to a URL stays, as that server may keep a ledger."""

@@ -9,7 +9,7 @@ import httpx2
 
 from windtunnel.core.errors import SetupError
 from windtunnel.core.link import LOOPBACK
-from windtunnel.core.network import CONNECT_SECONDS, START_SECONDS
+from windtunnel.core.network import CHECK_SECONDS, CONNECT_SECONDS, START_SECONDS
 from windtunnel.core.settings.server import Server
 from windtunnel.servers.hosting.process import Child, start_command
 
@@ -39,14 +39,21 @@ class WebServer:
         self._origin = httpx2.URL(server.location).copy_with(raw_path=b"/", userinfo=b"")
         self._child: Child | None = None
         self._starting = asyncio.Lock()
+        self.is_in_doubt = False
+        """A call got no reply. The port of a server that is stuck, or about to exit, still accepts connections."""
 
     async def ensure_running(self, client: httpx2.AsyncClient) -> str | None:
-        """Start it, unless it is running. If an earlier process of it had ended, say how."""
+        """Start it, unless it is running. If an earlier process of it had ended or hung, say so."""
         async with self._starting:
-            # Its port closes some moments before we learn of its end.
-            if self._child and not self._child.status.done() and await self._is_listening():
-                return None
-            ending = await self._child.exit_report() if self._child else None
+            ending = None
+            if child := self._child:
+                # Its port closes some moments before we learn of its end.
+                if child.status.done() or not await self._is_listening():
+                    ending = await child.exit_report()
+                elif self.is_in_doubt and not await self._answers(child, client, CHECK_SECONDS):
+                    ending = await child.exit_report() if child.status.done() else "it had stopped answering"
+                else:
+                    return None
             await self.stop()
             await self._start(client)
             return ending
@@ -60,17 +67,22 @@ class WebServer:
             )
         words = [str(server.command), *server.args]
         self._child = child = await start_command(words, server.env, server.cwd, listens=True)
-        answering = asyncio.create_task(self._until_it_answers(client))
-        try:
-            await asyncio.wait([answering, child.status], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            answering.cancel()
+        if await self._answers(child, client, START_SECONDS):
+            return
         if child.status.done():
             hint = "" if child.status.result() else "its command must stay in the foreground, but "
             raise SetupError(f"{failed}: {hint}{await child.exit_report()}")
-        if not answering.done():
-            raise SetupError(f"{failed}: no answer at {self._origin} in {START_SECONDS} s.\n{child.stderr_tail()}")
-        answering.result()
+        raise SetupError(f"{failed}: no answer at {self._origin} in {START_SECONDS} s.\n{child.stderr_tail()}")
+
+    async def _answers(self, child: Child, client: httpx2.AsyncClient, seconds: float) -> bool:
+        """Whether it answers a request in time, and before it exits."""
+        self.is_in_doubt = False
+        answering = asyncio.create_task(self._until_it_answers(client))
+        try:
+            await asyncio.wait([answering, child.status], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            answering.cancel()
+        return not child.status.done() and answering.done() and answering.result()
 
     async def _is_listening(self) -> bool:
         port = self._origin.port or socket.getservbyname(self._origin.scheme)
@@ -81,12 +93,12 @@ class WebServer:
         writer.close()
         return True
 
-    async def _until_it_answers(self, client: httpx2.AsyncClient) -> None:
+    async def _until_it_answers(self, client: httpx2.AsyncClient) -> bool:
         """An open port is not enough: Docker and reverse proxies accept connections before the server is there."""
         while True:
             with suppress(httpx2.TransportError):
                 if (await client.options(self._origin)).status_code not in _NOT_READY:
-                    return
+                    return True
             await asyncio.sleep(POLL_SECONDS)
 
     async def stop(self) -> None:

@@ -2,17 +2,31 @@
 
 import os
 import signal
+import socket
 import sys
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+
+TROUBLES = {
+    "/drop": lambda: None,
+    "/pause": lambda: time.sleep(0.3),
+    "/hang": lambda: time.sleep(3600),
+    "/exit": lambda: os._exit(7),
+    "/exit-slowly": lambda: (time.sleep(0.3), os._exit(7)),
+    "/close-slowly": lambda: (time.sleep(0.3), server.server_close(), time.sleep(3600)),
+}
+"""What it does once it has dropped the connection of a request for this path."""
 
 
 class Counter(BaseHTTPRequestHandler):
     requests = posts = 0
 
     def answer(self):
-        if self.path == "/exit":
-            os._exit(7)
+        if self.path in TROUBLES:
+            self.connection.shutdown(socket.SHUT_RDWR)
+            TROUBLES[self.path]()
+            return
         print("x" * 100_000, flush=True)
         Counter.requests += 1
         Counter.posts += self.command == "POST"
@@ -26,4 +40,5 @@ class Counter(BaseHTTPRequestHandler):
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(Path(f"stopped-{os.getpid()}").touch()))
 Path(f"started-{os.getpid()}").touch()
-HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Counter).serve_forever()
+server = HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Counter)
+server.serve_forever()

@@ -27,14 +27,28 @@ def test_a_server_is_started_waited_for_and_asked_to_stop(run, settings, counts)
 
 
 @pytest.mark.slow
-def test_a_server_that_died_is_started_again_before_the_next_trial(run):
+@pytest.mark.parametrize(
+    ("trouble", "said"),
+    [
+        ("exit", "it exited with status 7"),
+        ("exit-slowly", "it exited with status 7"),
+        ("close-slowly", "it had stopped answering"),
+        ("hang", "it had stopped answering"),
+        ("drop", None),
+        ("pause", None),
+    ],
+)
+def test_a_server_is_started_again_before_the_next_trial_only_if_it_died_or_hung(run, monkeypatch, trouble, said):
+    monkeypatch.setattr("windtunnel.servers.hosting.web_server.CHECK_SECONDS", 3)
     experiment = one_call(counter(), "api.POST /{{ inputs.path }}", recovery="none")
     experiment["scenario"]["cases"] = [
-        {"name": each, "request": "Go.", "inputs": {"path": each}} for each in ("exit", "b")
+        {"name": each, "request": "Go.", "inputs": {"path": each}} for each in ("before", trouble, "after")
     ]
     finished = run(experiment)
-    assert [trial.outcome for trial in finished.trials] == ["failed", "passed"]
-    assert "api: it exited with status 7" in " ".join(finished.summary.warnings)
+    assert [trial.outcome for trial in finished.trials] == ["passed", "failed", "passed"]
+    assert finished.trials[-1].answer == {"posts": 1 if said else 2}
+    reopened = [each.rpartition("The first, ")[2] for each in finished.summary.warnings if "reopened" in each]
+    assert [each.partition(".")[0] for each in reopened] == ([f"api: {said}"] if said else [])
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 START_SECONDS = 120
 """How long a command may take to answer its first request. `npx` and `uvx` may have to download it."""
 CONNECT_SECONDS = 20
+CHECK_SECONDS = 10
+"""For a server to get through what an earlier trial left it, and answer again."""
 MAX_CACHED_OPERATIONS = 1024
 
 

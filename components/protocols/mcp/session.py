@@ -23,7 +23,7 @@ from windtunnel.components.protocols.mending import MendingTransport
 from windtunnel.core.base import Json
 from windtunnel.core.errors import Failure, SlowStart, describe
 from windtunnel.core.link import MAX_MESSAGE_BYTES, Address
-from windtunnel.core.network import CONNECT_SECONDS, START_SECONDS
+from windtunnel.core.network import CHECK_SECONDS, CONNECT_SECONDS, START_SECONDS
 from windtunnel.core.operation import Operation
 from windtunnel.core.wire.client import Http, HttpClient
 from windtunnel.core.wire.flow import Flow, carrying, current
@@ -31,8 +31,6 @@ from windtunnel.core.wire.flow import Flow, carrying, current
 MAX_PAGES = 1000
 SILENCE_SECONDS = START_SECONDS - 5
 """A command that has not answered by then is ended, in time for its standard error to be the reason."""
-CHECK_SECONDS = 10
-"""For a server to get through what an earlier trial left it, and answer again."""
 RELIST_SECONDS = 1
 """How long a call waits for the new list of tools, once the server has said that it changed."""
 CLOSE_SECONDS = 3

@@ -48,6 +48,7 @@ async def run_trial(
         async with clean_servers(fleet, token) as own:
             states = [*await read_state(own, case, token, "before"), *states]
             record = await _run(own, case, repeat, faults, token, states, clean, watch)
+        fleet.doubt_web_servers(record.events)
         if fleet.network.proxy and fleet.setup.listening():
             record.traffic = fleet.network.proxy.take_traffic()
     record.events[:0] = [ConnectEvent(at_ms=0, ms=0, service=name, reopened=why) for name, why in reopened.items()]
