@@ -60,7 +60,7 @@ def assess(trial: TrialRecord, servers: Mapping[str, Server], inputs: Json = Non
         )
         for sent in writes:
             relations.add(sent)
-        trial.events += [sent.effect for sent in writes if sent.effect.observed and _is_kept(sent.effect)]
+        trial.events += [effect for effect in _kept([sent.effect for sent in writes]) if effect.observed]
     trial.events.sort(key=lambda event: event.at_ms)
     made = (event for event in trial.events if event.type == "effect" and not (event.unknown or event.trusted))
     trial.effects = [effect for effect in made if _is_shown_to_checks(effect, servers)]
@@ -68,9 +68,30 @@ def assess(trial: TrialRecord, servers: Mapping[str, Server], inputs: Json = Non
     trial.is_assessed = True
 
 
-def _is_kept(effect: EffectEvent) -> bool:
-    """An attempt with an unknown outcome is on the record already. It is an event too if it may be a second effect."""
-    return not effect.unknown or bool(effect.doubt)
+def _kept(effects: list[EffectEvent]) -> Iterator[EffectEvent]:
+    """Leave out each write with an unknown outcome that is taken to be one effect with another write."""
+    counted = {effect.identity for effect in effects if not effect.unknown}
+    for effect in effects:
+        if not effect.unknown or effect.doubt or effect.identity not in counted:
+            counted.add(effect.identity)
+            yield effect
+
+
+def left_out(trial: TrialRecord) -> list[EffectEvent]:
+    """The writes that took effect, or may have, and that are not in `effects`."""
+    shown = {effect.service for effect in trial.effects}
+    effects = [event for event in trial.events if type(event) is EffectEvent and not event.trusted]
+    return [effect for effect in _kept(effects) if effect.unknown or effect.service not in shown]
+
+
+def why_left_out(effect: EffectEvent) -> str:
+    """With what would settle it."""
+    if not effect.unknown:
+        return f"`effects` leaves out {effect.target}. List the writes in servers.{effect.service}.writes, or give []."
+    unknown = (
+        f"`effects` leaves out {effect.target}, whose outcome is unknown: '{clip(printable(effect.unknown), 120)}'."
+    )
+    return effect.doubt or f"{unknown} A check on `state`, or one with a `probe`, would show whether it was done."
 
 
 def _is_shown_to_checks(effect: EffectEvent, servers: Mapping[str, Server]) -> bool:

@@ -9,7 +9,7 @@ from windtunnel.runner.results.records import Conditions, Summary
 from windtunnel.runner.results.series import Draw, Series
 from windtunnel.runner.results.wording import counted
 
-DRAWS = (measures.came_through, measures.saw_write, measures.doubt_of_effects)
+DRAWS = (measures.came_through, measures.saw_write)
 """What gates need of each trial, beside the metrics."""
 HIDING_WRITES = ("unseen_writes", "unmatched_writes", "writes_between_trials")
 """The kinds of caveat which say that some writes were not counted."""
@@ -25,8 +25,7 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
     on_harm = {*on_success, *(each.name for each in HARMS)}
     on_observed_writes = {*on_success, *(name for name, is_observed in REPEATS.items() if is_observed)}
     hiding = [caveat.text for caveat in summary.caveats if caveat.kind in HIDING_WRITES]
-    hiding_effects = ["agents_writes_left_out", *(["unseen_writes"] if summary.conditions.proxied else [])]
-    left_out = [caveat.text for caveat in summary.caveats if caveat.kind in hiding_effects]
+    unseen = [each.text for each in summary.caveats if each.kind == "unseen_writes" and summary.conditions.proxied]
     for name, gate in summary.gates.items() if is_whole else ():
         if name not in summary.metrics:
             summary.unmeasured_gates.append(name)
@@ -40,8 +39,8 @@ def judge_gates(summary: Summary, metrics: dict[str, Metric], series: Callable[[
             )
         elif name in on_observed_writes and hiding:
             summary.unjudged_gates[name] = f"some writes may not have been counted. {hiding[0]}"
-        elif left_out and _rests_on_effects(metrics[name], summary.conditions):
-            summary.unjudged_gates[name] = left_out[0]
+        elif unseen and _rests_on_effects(metrics[name], summary.conditions):
+            summary.unjudged_gates[name] = unseen[0]
         elif name in REPEATS and REPEATS[name] not in series(measures.saw_write).pooled():
             advice = "Check that a case leads to one, and that the server's `writes` names it."
             summary.unjudged_gates[name] = f"the run saw no write. {advice}"
@@ -56,8 +55,7 @@ def _rests_on_effects(metric: Metric, conditions: Conditions) -> bool:
 
 def _tipped(metric: Metric, gate: Gate, summary: Summary, series: Callable[[Draw], Series]) -> str | None:
     """Why the gate would fail if every trial in doubt had gone the wrong way."""
-    draw = measures.doubt_of_effects if _rests_on_effects(metric, summary.conditions) else metric.doubt
-    if draw is None or not (doubts := series(draw)).count():
+    if metric.doubt is None or not (doubts := series(metric.doubt)).count():
         return None
     values, worst = series(metric.draw), metric.better == "lower"
     assumed = [worst if doubt else value for value, doubt in zip(values.values, doubts.values, strict=True)]

@@ -65,12 +65,13 @@ def doubt_on_wire(trial: TrialRecord) -> str | None:
 
 def doubt_of_success(trial: TrialRecord) -> str | None:
     """With no checks, a trial passes by doing no harm."""
-    return next(iter(trial.doubts()), None) if trial.passed and not trial.checks else None
+    if not trial.passed:
+        return None
+    return doubt_of_checks(trial) if trial.checks else next(iter(trial.doubts()), None)
 
 
-def doubt_of_effects(trial: TrialRecord) -> str | None:
-    """A write with an unknown outcome is not in `effects`, so a check that counts them may hold for that reason."""
-    return next((each.doubt for each in trial.doubtful() if each.unknown), None)
+def doubt_of_checks(trial: TrialRecord) -> str | None:
+    return next(iter(trial.check_doubts.values()), None)
 
 
 def came_through(trial: TrialRecord) -> bool:

@@ -256,7 +256,10 @@ def check_metric(name: str) -> Metric:
     def draw(trial: TrialRecord) -> bool | None:
         return next((check.passed for check in trial.checks if check.name == name), None)
 
-    return Metric(metric_name("check", name), draw, better="higher", is_share=True)
+    def doubt(trial: TrialRecord) -> str | None:
+        return trial.check_doubts.get(name)
+
+    return Metric(metric_name("check", name), draw, better="higher", is_share=True, doubt=doubt)
 
 
 def score_metric(name: str) -> Metric:

@@ -83,6 +83,8 @@ class TrialRecord(BaseModel):
     status_missing: bool = False
     """`claims_done` is unknown, because it needs a closing status and the answer has none."""
     checks: list[Verdict] = Field(default_factory=list)
+    check_doubts: dict[str, str] = Field(default_factory=dict)
+    """For each check that would fail if the writes that `effects` leaves out were counted, why they are left out."""
     scores: dict[str, float] = Field(default_factory=dict)
     effects: list[EffectEvent] = Field(default_factory=list)
     faults: list[FaultEvent] = Field(default_factory=list)

@@ -45,7 +45,7 @@ class Tally:
             for name in names:
                 if (row, name) not in self._scenarios:
                     metric = self._scenarios[row, name] = row(name)
-                    self._columns[metric.draw] = [None] * len(self)
+                    self._columns |= {draw: [None] * len(self) for draw in (metric.draw, metric.doubt) if draw}
         self.breakdown.add(len(self), trial)
         self.cases.append(trial.case)
         self.repeats.append(trial.repeat)
@@ -72,7 +72,8 @@ class Tally:
                 self._columns[doubt][index] = next(
                     (each.doubt for each in judgement.doubtful if each.observed == observed), None
                 )
-            self._columns[measures.doubt_of_success][index] = (rests_on_harm and judgement.explain()) or None
+            if rests_on_harm:
+                self._columns[measures.doubt_of_success][index] = judgement.explain() or None
 
     def trials(self) -> list[tuple[str, int]]:
         """The case and repeat of each."""

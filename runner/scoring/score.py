@@ -10,13 +10,14 @@ from windtunnel.components.checks.assertion import is_agents_doing
 from windtunnel.components.checks.judge import JudgedClaim, JudgeFailed
 from windtunnel.components.scenario import Case, Scenario
 from windtunnel.core.base import Json
-from windtunnel.core.check import Evidence, Verdict
+from windtunnel.core.check import Check, Evidence, Verdict
 from windtunnel.core.errors import Failure, SetupError, describe
 from windtunnel.core.events import ErrorEvent
 from windtunnel.core.expressions.templates import ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.network import Network
 from windtunnel.core.planner import Call
 from windtunnel.runner.results import conduct
+from windtunnel.runner.results.effects import left_out, why_left_out
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.baseline import stored_answer_says_failed
 from windtunnel.runner.scoring.facts import facts_of
@@ -80,6 +81,7 @@ class Scorer:
                     raise
                 except Exception as error:
                     errors.append(_broke(error, f"the check '{check.name}' broke: "))
+        trial.check_doubts = await self._doubts(trial, case)
         if scenario.checks and not (trial.checks or errors):
             errors.append(
                 ErrorEvent(at_ms=0, error="no check applies to this trial, so it could not fail", in_scoring=True)
@@ -101,6 +103,22 @@ class Scorer:
             if isinstance(score, int | float) and math.isfinite(score):
                 trial.scores[name] = float(score)
         return errors
+
+    async def _doubts(self, trial: TrialRecord, case: Case) -> dict[str, str]:
+        """Judge again, with the writes that are not in `effects`, each check that may have passed for lack of them."""
+        if not (missing := left_out(trial)):
+            return {}
+        whole = trial.model_copy(update={"effects": sorted([*trial.effects, *missing], key=lambda each: each.at_ms)})
+        failed = {verdict.name for verdict in trial.checks if not verdict.passed}
+        checks = (check for check in self.scenario.checks_on_effects() if check.name not in failed)
+        return {check.name: why_left_out(missing[0]) for check in checks if not await self._holds(check, whole, case)}
+
+    async def _holds(self, check: Check, trial: TrialRecord, case: Case) -> bool:
+        try:
+            verdict = await check.judge(self._evidence(trial, case))
+        except (Exception, NotRecorded):  # It may need a result, which a write with an unknown outcome lacks.
+            return False
+        return verdict is None or verdict.passed
 
     async def _claim(self, trial: TrialRecord, evidence: Evidence) -> bool | None:
         """None if it is unknown. An answer without the status that was asked for has not admitted a failure."""

@@ -130,7 +130,7 @@ def test_a_check_on_effects_is_not_passed_by_writes_that_were_left_out_of_them(r
     undeclared = run({"servers": {"shop": shop}, "scenario": scenario}).folder.path
     assert "A check reads `effects`" in windtunnel("rescore", undeclared, *once, expect=2).err
     mixed = run({"servers": {"shop": shop, "bank": shop | {"writes": ["pay"]}}, "scenario": scenario}).folder.path
-    assert "`effects` leaves out shop" in " ".join(windtunnel("rescore", mixed, *once).summary.warnings)
+    assert "leaves out shop.pay" in windtunnel("rescore", mixed, *once, expect=3).summary.unjudged_gates["success_rate"]
     declared = run({"servers": {"shop": shop | {"writes": ["pay"]}}, "scenario": scenario}).folder.path
     assert windtunnel("rescore", declared, *once, expect=1).summary.conditions.checks_read_effects
 

@@ -46,19 +46,10 @@ def fields_left_out(fields: Series) -> str:
     return f"Writes were taken to be the same although they differ in {named}."
 
 
-def _written_by_agents(trial: TrialRecord) -> frozenset[str]:
-    """The servers of which a served agent's writes are not in `effects`."""
-    if not (within := {call.service for call in trial.calls if call.parent and call.writes}):
-        return frozenset()
-    return frozenset(within & {each.service for each in trial.made()} - {each.service for each in trial.effects})
-
-
-@if_any(_written_by_agents)
-def agents_writes_left_out(servers: Series) -> str | None:
-    unknown = sorted(set(servers.pooled()) - set(servers.conditions.off_ledger))
-    if not (unknown and servers.conditions.checks_read_effects):
-        return None
-    return f"`effects` leaves out the agent's writes to {listed(unknown)}. Set servers.{unknown[0]}.writes to add them."
+@if_any(measures.doubt_of_checks)
+def checks_in_doubt(doubts: Series) -> str:
+    first = next(filter(None, doubts.values))
+    return f"In {counted(doubts.count(), 'trial')}, a check would not hold if every write were counted. {first}"
 
 
 def _requests_with_a_body(trial: TrialRecord) -> frozenset[tuple[str, str, str | None, bool]]:
