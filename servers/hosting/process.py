@@ -58,12 +58,21 @@ class Child:
         child = cls(parent_socket, grace)
         for descriptor in theirs:
             os.close(descriptor)
+        connecting = asyncio.create_task(child._connect(stdin, stdout, stderr))
+        try:
+            await asyncio.shield(connecting)
+        except asyncio.CancelledError:  # The process has begun, and nobody else will get to stop it.
+            await connecting
+            await child.stop()
+            raise
+        return child
+
+    async def _connect(self, stdin: int, stdout: int, stderr: int) -> None:
         loop = asyncio.get_running_loop()
         pipe, protocol = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, os.fdopen(stdin, "wb", 0))
-        child.stdin = asyncio.StreamWriter(pipe, protocol, None, loop)
-        child.stdout = await child._reader(stdout)
-        child.status = asyncio.create_task(child._watch(await child._reader(stderr)))
-        return child
+        self.stdin = asyncio.StreamWriter(pipe, protocol, None, loop)
+        self.stdout = await self._reader(stdout)
+        self.status = asyncio.create_task(self._watch(await self._reader(stderr)))
 
     async def _reader(self, descriptor: int) -> asyncio.StreamReader:
         reader = asyncio.StreamReader(MAX_MESSAGE_BYTES)

@@ -58,6 +58,27 @@ def test_a_commands_descendants_are_gone_when_its_status_comes_and_another_comma
     asyncio.run(asyncio.wait_for(both(), 60))
 
 
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_command_that_is_cancelled_at_any_step_of_its_start_leaves_nothing_open(listens):
+    async def cancelled_after(steps):
+        starting = asyncio.create_task(start_command(["cat"], {}, None, listens=listens))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        was_cut = starting.cancel()
+        await asyncio.wait([starting])
+        if not was_cut:
+            await starting.result().stop()
+        await asyncio.sleep(0)  # A pipe closes in the loop's next round.
+        return was_cut, psutil.Process().num_fds()
+
+    async def at_each_step():
+        return [await cancelled_after(steps) for steps in reversed(range(20))]
+
+    (was_cut, after_a_whole_start), *others = asyncio.run(asyncio.wait_for(at_each_step(), 60))
+    assert not was_cut
+    assert max(open_files for was_cut, open_files in others if was_cut) <= after_a_whole_start
+
+
 def test_where_orphans_cannot_be_adopted_they_are_found_by_their_environment():
     command = [sys.executable, "-c", AS_ON_MACOS, "-S", "-c", HELPERS, "marked"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as keeper:
