@@ -13,7 +13,6 @@ from windtunnel.components.checks.judge import Judge, JudgeCheck, JudgedClaim
 from windtunnel.components.planners.llm import LLM
 from windtunnel.components.simulated_user import SimulatedUser
 from windtunnel.core.base import Component, Json
-from windtunnel.core.check import Check
 from windtunnel.core.errors import suggestion
 from windtunnel.core.expressions.placeholders import fill
 from windtunnel.core.expressions.templates import Expression, as_template, names_in
@@ -136,12 +135,6 @@ class Scenario(Prompt):
         if any(isinstance(check, BuiltinCheck) for check in self.checks):
             return True
         return "effects" in names_in(self._templates())
-
-    def checks_on_effects(self) -> list[Check]:
-        """Those that may read `effects`, directly or through `let`, but for those that a model judges."""
-        through_let = "effects" in names_in([*map(as_template, self.let.values())])
-        checks = (check for check in self.checks if not isinstance(check, JudgeCheck))
-        return [check for check in checks if through_let or check.mentions("effects")]
 
     def reads_expected_state(self) -> bool:
         return bool(self.state and re.search(r"\bstate\W+expected\b", str(self._templates())))

@@ -44,15 +44,14 @@ class Fleet(Placement):
             stack.callback(self.ledger.close)
             if not self._run:
                 stack.callback(self.ledger.hide_learned)
-            listening = {name: each for name, each in self._servers.items() if each.command and each.location}
-            self._web_servers = [WebServer(name, each) for name, each in listening.items()]
+            self.web_servers: dict[str, WebServer] = {}
             stack.push_async_callback(self._stop_web_servers)  # after those that call them have gone
             tasks: list[asyncio.Task[None]] = []
             stack.push_async_callback(_cancel, tasks)
             own = {address.name for address in self._own()}
             self.network = Network(self.directory, self._run.network if self._run else None, own)
             stack.push_async_callback(self.network.close)
-            await self.start_web_servers()
+            await self._start_web_servers()
             for name, relayed in self.relayed.items():
                 await self._describe(name, relayed)
             tasks += [asyncio.create_task(self._keep_alive(listener)) for listener in self._listeners]
@@ -75,21 +74,19 @@ class Fleet(Placement):
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def start_web_servers(self) -> dict[str, str]:
-        """Start those that are not running. Returns how the last process ended, for each that had one."""
-        if not self._web_servers:
-            return {}
-        client = self.network.http.client(faults=False)
-        tasks = {each.name: asyncio.create_task(each.ensure_running(client)) for each in self._web_servers}
+    async def _start_web_servers(self) -> None:
+        for name, server in self._servers.items():
+            if server.command and server.location:
+                self.web_servers[name] = WebServer(name, server, self.network.http.client(faults=False))
+        tasks = [asyncio.create_task(each.start()) for each in self.web_servers.values()]
         try:
-            await asyncio.gather(*tasks.values())
+            await asyncio.gather(*tasks)
         finally:
-            await _cancel(list(tasks.values()))
-        return {name: ending for name, task in tasks.items() if (ending := task.result())}
+            await _cancel(tasks)
 
     def doubt_web_servers(self, events: Sequence[Event]) -> None:
         """Have those that gave a trial no reply checked before the next."""
-        for server in self._web_servers:
+        for server in self.web_servers.values():
             failures = (kind for name, kind in uninjected_failures(events) if name == server.name)
             server.is_in_doubt |= not _NO_REPLY.isdisjoint(failures)
 
@@ -105,7 +102,7 @@ class Fleet(Placement):
             await self.network.disconnect(relayed.address)  # The relay starts the command for itself.
 
     async def _stop_web_servers(self) -> None:
-        await asyncio.gather(*(each.stop() for each in self._web_servers))
+        await asyncio.gather(*(each.stop() for each in self.web_servers.values()))
 
     async def settled_events(self, token: str, grace: float) -> list[Event]:
         """A trial's events in the ledger, once no service works on it. That may take its slowest call and `grace`."""

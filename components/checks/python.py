@@ -27,9 +27,6 @@ class PythonCheck(Check):
     def source(self) -> Json:
         return [self.name, self.python, hashlib.sha256(userfile.path_of(self.python).read_bytes()).hexdigest()]
 
-    def mentions(self, fact: str) -> bool:
-        return fact.encode() in userfile.path_of(self.python).read_bytes()
-
     async def judge(self, evidence: Evidence) -> Verdict | None:
         outcome = userfile.load(self.python, "check")(copy.deepcopy(evidence.facts))  # Other trials share `expect`.
         match await outcome if inspect.isawaitable(outcome) else outcome:

@@ -11,7 +11,7 @@ from windtunnel.core.errors import SetupError
 from windtunnel.core.link import LOOPBACK
 from windtunnel.core.network import CHECK_SECONDS, CONNECT_SECONDS, START_SECONDS
 from windtunnel.core.settings.server import Server
-from windtunnel.servers.hosting.process import Child, start_command
+from windtunnel.servers.hosting.process import GRACE_SECONDS, Child, start_command
 
 PORTS = range(20_000, 30_000)
 """Below those that the system hands out, one of which could be taken before the server has got to it."""
@@ -32,33 +32,16 @@ def reserve_port() -> socket.socket:
 
 
 class WebServer:
-    def __init__(self, name: str, server: Server) -> None:
+    def __init__(self, name: str, server: Server, client: httpx2.AsyncClient) -> None:
         """`server` has its placeholders filled in."""
         self.name = name
-        self._server = server
+        self._server, self._client = server, client
         self._origin = httpx2.URL(server.location).copy_with(raw_path=b"/", userinfo=b"")
         self._child: Child | None = None
-        self._starting = asyncio.Lock()
         self.is_in_doubt = False
         """A call got no reply. The port of a server that is stuck, or about to exit, still accepts connections."""
 
-    async def ensure_running(self, client: httpx2.AsyncClient) -> str | None:
-        """Start it, unless it is running. If an earlier process of it had ended or hung, say so."""
-        async with self._starting:
-            ending = None
-            if child := self._child:
-                # Its port closes some moments before we learn of its end.
-                if child.status.done() or not await self._is_listening():
-                    ending = await child.exit_report()
-                elif self.is_in_doubt and not await self._answers(child, client, CHECK_SECONDS):
-                    ending = await child.exit_report() if child.status.done() else "it had stopped answering"
-                else:
-                    return None
-            await self.stop()
-            await self._start(client)
-            return ending
-
-    async def _start(self, client: httpx2.AsyncClient) -> None:
+    async def start(self) -> None:
         server, failed = self._server, f"The server {self.name} did not start"
         if await self._is_listening():
             raise SetupError(
@@ -67,22 +50,39 @@ class WebServer:
             )
         words = [str(server.command), *server.args]
         self._child = child = await start_command(words, server.env, server.cwd, listens=True)
-        if await self._answers(child, client, START_SECONDS):
+        if await self._answers_within(child, START_SECONDS):
             return
         if child.status.done():
             hint = "" if child.status.result() else "its command must stay in the foreground, but "
             raise SetupError(f"{failed}: {hint}{await child.exit_report()}")
         raise SetupError(f"{failed}: no answer at {self._origin} in {START_SECONDS} s.\n{child.stderr_tail()}")
 
-    async def _answers(self, child: Child, client: httpx2.AsyncClient, seconds: float) -> bool:
-        """Whether it answers a request in time, and before it exits."""
-        self.is_in_doubt = False
-        answering = asyncio.create_task(self._until_it_answers(client))
+    async def answers(self) -> bool:
+        child = self._child
+        if not child or child.status.done() or not await self._is_listening():
+            return False
+        return not self.is_in_doubt or await self._answers_within(child, CHECK_SECONDS)
+
+    async def renew_if_spoiled(self) -> str | None:
+        if await self.answers():
+            return None
+        why = "it had stopped answering"
+        if child := self._child:  # Its port closes some moments before we learn of its end.
+            await asyncio.wait([child.status], timeout=GRACE_SECONDS)
+            why = await child.exit_report() if child.status.done() else why
+        await self.stop()
+        await self.start()
+        return why
+
+    async def _answers_within(self, child: Child, seconds: float) -> bool:
+        answering = asyncio.create_task(self._until_it_answers())
         try:
             await asyncio.wait([answering, child.status], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             answering.cancel()
-        return not child.status.done() and answering.done() and answering.result()
+        has_answered = not child.status.done() and answering.done() and answering.result()
+        self.is_in_doubt = not has_answered
+        return has_answered
 
     async def _is_listening(self) -> bool:
         port = self._origin.port or socket.getservbyname(self._origin.scheme)
@@ -93,11 +93,11 @@ class WebServer:
         writer.close()
         return True
 
-    async def _until_it_answers(self, client: httpx2.AsyncClient) -> bool:
+    async def _until_it_answers(self) -> bool:
         """An open port is not enough: Docker and reverse proxies accept connections before the server is there."""
         while True:
             with suppress(httpx2.TransportError):
-                if (await client.options(self._origin)).status_code not in _NOT_READY:
+                if (await self._client.options(self._origin)).status_code not in _NOT_READY:
                     return True
             await asyncio.sleep(POLL_SECONDS)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 TROUBLES = {
     "/drop": lambda: None,
     "/pause": lambda: time.sleep(0.3),
+    "/stall": lambda: time.sleep(4),
     "/hang": lambda: time.sleep(3600),
     "/exit": lambda: os._exit(7),
     "/exit-slowly": lambda: (time.sleep(0.3), os._exit(7)),

@@ -51,6 +51,30 @@ def test_a_server_is_started_again_before_the_next_trial_only_if_it_died_or_hung
     assert [each.partition(".")[0] for each in reopened] == ([f"api: {said}"] if said else [])
 
 
+@pytest.mark.slow
+def test_a_server_is_not_started_again_for_being_busy_while_another_trial_is_under_way(run, monkeypatch, write):
+    monkeypatch.setattr("windtunnel.servers.hosting.web_server.CHECK_SECONDS", 2)
+    clock = (
+        "import asyncio\nfrom windtunnel import Service\nservice = Service('A clock.')\n"
+        "@service.operation()\nasync def wait(seconds: float) -> None:\n    'Wait.'\n    await asyncio.sleep(seconds)"
+    )
+    servers = counter() | {"clock": {"python": str(write("clock.py", clock))}}
+    experiment = one_call(servers, "", protocol="local", recovery="none", concurrency=2)
+    steps = {"slow": ("count", 0, 8), "busy": ("stall", 0.5, 0), "next": ("count", 0, 0)}
+    experiment["scenario"] |= {
+        "cases": [{"name": name, "request": "Go.", "inputs": {"steps": list(each)}} for name, each in steps.items()],
+        "plan": [
+            {"call": "clock.wait", "with": {"seconds": "{{ inputs.steps[1] }}"}},
+            {"id": "got", "call": "api.POST /{{ inputs.steps[0] }}"},
+            {"call": "clock.wait", "with": {"seconds": "{{ inputs.steps[2] }}"}},
+        ],
+    }
+    finished = run(experiment)
+    answers = {trial.case: trial.answer for trial in finished.trials}
+    assert (answers["slow"], answers["next"]) == ({"posts": 1}, {"posts": 2})
+    assert "reopened" not in " ".join(finished.summary.warnings)
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [

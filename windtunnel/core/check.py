@@ -62,10 +62,6 @@ class Check(Component, ABC):
         """Whether its verdict may depend on this fact."""
         return True
 
-    def mentions(self, fact: str) -> bool:
-        """Whether it is worth judging a second time, which may be costly, with another value of this fact."""
-        return self.reads(fact)
-
     def source(self) -> Json:
         """All that defines the check. While it stays the same, so does a stored verdict."""
         return self.model_dump()

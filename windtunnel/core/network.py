@@ -42,10 +42,13 @@ class Directory:
 
 
 class Spoilable(Protocol):
-    """A link whose session one trial can leave unfit for the next."""
+    """A link or a server that one trial can leave unfit for the next."""
 
-    async def end_if_spoiled(self, *, is_idle: bool) -> str | None:
-        """End the session if it is unfit, and say why. `is_idle`: no trial is under way."""
+    async def answers(self) -> bool:
+        """Whether it still does. It is asked only if it has left a call unanswered."""
+
+    async def renew_if_spoiled(self) -> str | None:
+        """End what is unfit, and say why. No trial is under way."""
 
 
 class Network:
@@ -61,6 +64,8 @@ class Network:
         self._changes: dict[Link, Callable[[Operation], Operation]] = {}
         self._http: Http | None = None
         self._trials = 0
+        self._idle = asyncio.Event()
+        self._between_trials = asyncio.Lock()
 
     @property
     def http(self) -> "Http":
@@ -90,21 +95,44 @@ class Network:
         return link, OperationsView(operations, keeper._changes[link])
 
     @asynccontextmanager
-    async def usable(self) -> AsyncIterator[dict[str, str]]:
-        """Around a trial, and outside its latency: first reopen what earlier trials spoiled. Yields why, by service."""
-        reopened = {}
-        for address, link in list(self.opened.values()):
-            if address.hosted or not hasattr(link, "end_if_spoiled"):  # `isinstance` on a protocol is slow.
-                continue
-            if reason := await cast(Spoilable, link).end_if_spoiled(is_idle=not self._trials):
-                reopened[address.name] = reason
-                with suppress(Failure):  # The trial will meet it too, and record it.
-                    await self.open(address)
-        self._trials += 1
+    async def usable(self, servers: Mapping[str, Spoilable]) -> AsyncIterator[dict[str, str]]:
+        """Around a trial, and outside its latency: first renew what earlier trials spoiled. Yields why, by service.
+
+        Nothing is renewed under another trial, whose checks would then read a server that had lost its state.
+        """
+        async with self._between_trials:
+            links = self._spoilable_links()
+            if self._trials and not all([await each.answers() for each in (*servers.values(), *links.values())]):
+                await self._idle.wait()
+            reopened = {} if self._trials else await self._renew(servers, links)
+            self._trials += 1
+            self._idle.clear()
         try:
             yield reopened
         finally:
             self._trials -= 1
+            if not self._trials:
+                self._idle.set()
+
+    def _spoilable_links(self) -> dict[tuple[str, str], Spoilable]:
+        return {
+            key: cast(Spoilable, link)
+            for key, (address, link) in self.opened.items()
+            if not address.hosted and hasattr(link, "renew_if_spoiled")  # `isinstance` on a protocol is slow.
+        }
+
+    async def _renew(
+        self, servers: Mapping[str, Spoilable], links: Mapping[tuple[str, str], Spoilable]
+    ) -> dict[str, str]:
+        restarted = {name: why for name, server in servers.items() if (why := await server.renew_if_spoiled())}
+        reopened = {}
+        for key, link in links.items():
+            if why := await link.renew_if_spoiled():
+                address, _ = self.opened[key]
+                reopened[address.name] = why
+                with suppress(Failure):  # The trial will meet it too, and record it.
+                    await self.open(address)
+        return reopened | restarted
 
     def link(self, address: Address) -> Link:
         key, links = (address.name, address.url), self._keeper(address)._links

@@ -40,7 +40,6 @@ class McpLink(Link):
         self._sessions: list[Session] = []
         self._operations: dict[str, Operation] = {}
         """Those that the server lists now. Each session keeps it current, in place."""
-        self._checking = asyncio.Lock()
         self._probes = True
 
     async def open(self) -> Mapping[str, Operation]:
@@ -127,19 +126,19 @@ class McpLink(Link):
         """Check the server before the next trial, since someone who shares it got no reply."""
         self._sessions[-1].is_in_doubt = True
 
-    async def end_if_spoiled(self, *, is_idle: bool) -> str | None:
-        async with self._checking:
-            session = self._sessions[-1]
-            if session.over.is_set():
-                return None
-            reason = None
-            if session.is_in_doubt and not await session.answers():
-                reason = "it had stopped answering"
-            elif is_idle and (gone := session.first_offered - self._operations.keys()):
-                reason = f"it had withdrawn {', '.join(sorted(gone))}"
-            if reason:
-                await session.close()
-            return reason
+    async def answers(self) -> bool:
+        session = self._sessions[-1]
+        return session.over.is_set() or not session.is_in_doubt or await session.answers()
+
+    async def renew_if_spoiled(self) -> str | None:
+        session, reason = self._sessions[-1], None
+        if not await self.answers():
+            reason = "it had stopped answering"
+        elif not session.over.is_set() and (gone := session.first_offered - self._operations.keys()):
+            reason = f"it had withdrawn {', '.join(sorted(gone))}"
+        if reason:
+            await session.close()
+        return reason
 
     async def close(self) -> None:
         for session in self._sessions:

@@ -201,6 +201,7 @@ class Session:
             async with asyncio.timeout(CHECK_SECONDS):
                 await self.client.list_tools()
         except Exception:
+            self.is_in_doubt = True
             return False
         return True
 

@@ -41,9 +41,7 @@ async def run_trial(
 ) -> TrialRecord:
     """Starting, resetting and reading its servers is no part of a trial's latency."""
     token = new_token()
-    restarted = await fleet.start_web_servers()
-    async with fleet.network.usable() as reopened:
-        reopened |= restarted
+    async with fleet.network.usable(fleet.web_servers) as reopened:
         states = await (expected or ExpectedStates(fleet)).of(case, token)
         async with clean_servers(fleet, token) as own:
             states = [*await read_state(own, case, token, "before"), *states]
