@@ -124,12 +124,15 @@ class Scenario(Prompt):
         """Those that a trial asks, and that are no part of the system under test."""
         return [judge.model for judge in self.judges()] + ([self.user.model] if self.user else [])
 
-    def claim_reads_status(self) -> bool:
-        """Whether `claims_done` rests on the closing status, directly or through `let`, which may reuse the name."""
-        derived = {"status"}
+    def derived_from(self, fact: str) -> set[str]:
+        """The names that rest on the fact, directly or through `let`, which may reuse its name."""
+        derived = {fact}
         for name, expression in self.let.items():
             derived = derived | {name} if derived & names_in(as_template(expression)) else derived - {name}
-        return bool(derived & names_in(self._claim_template()))
+        return derived
+
+    def claim_reads_status(self) -> bool:
+        return bool(self.derived_from("status") & names_in(self._claim_template()))
 
     def reads_ledger(self) -> bool:
         if any(isinstance(check, BuiltinCheck) for check in self.checks):

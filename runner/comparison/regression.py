@@ -182,6 +182,8 @@ class _Couple:
             for metric in HARMS
             if self._is_at_stake(metric)
         }
+        if any(self.new.tally.values(measures.doubt_of_checks)) and "success_rate" in summary.metrics:
+            summary.gates["success_rate"] = Gate(min=min(self._surely_passed(), summary.metrics["success_rate"]))
         self.new.tally.conclude(summary)
         unmeasured = dict.fromkeys(summary.unmeasured_gates, "the candidate did not measure it, as the baseline did.")
         for name, why in (unmeasured | summary.unjudged_gates).items():
@@ -193,6 +195,11 @@ class _Couple:
         doubts = self.old.tally.values(metric.doubt) if metric.doubt else [None] * len(harms)
         possible = [bool(harm or doubt) for harm, doubt in zip(harms, doubts, strict=True) if doubt or harm is not None]
         return sum(possible) / len(possible) if possible else 0
+
+    def _surely_passed(self) -> float:
+        """The baseline's success rate, had each of its trials with a check in doubt failed."""
+        passes, doubts = map(self.old.tally.values, (measures.passed, measures.doubt_of_checks))
+        return sum(bool(passed and not doubt) for passed, doubt in zip(passes, doubts, strict=True)) / len(passes)
 
     def _is_at_stake(self, metric: Metric) -> bool:
         """Two runs that are seen to write nothing can repeat nothing."""

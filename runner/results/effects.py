@@ -84,16 +84,6 @@ def left_out(trial: TrialRecord) -> list[EffectEvent]:
     return [effect for effect in _kept(effects) if effect.unknown or effect.service not in shown]
 
 
-def why_left_out(effect: EffectEvent) -> str:
-    """With what would settle it."""
-    if not effect.unknown:
-        return f"`effects` leaves out {effect.target}. List the writes in servers.{effect.service}.writes, or give []."
-    unknown = (
-        f"`effects` leaves out {effect.target}, whose outcome is unknown: '{clip(printable(effect.unknown), 120)}'."
-    )
-    return effect.doubt or f"{unknown} A check on `state`, or one with a `probe`, would show whether it was done."
-
-
 def _is_shown_to_checks(effect: EffectEvent, servers: Mapping[str, Server]) -> bool:
     """An observed write joins `effects` only where the config, and not a hint or its absence, says what writes."""
     return not effect.observed or (effect.service in servers and servers[effect.service].declares_writes)

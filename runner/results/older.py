@@ -101,6 +101,11 @@ def rename_requests(trial: TrialRecord, servers: Mapping[str, Server]) -> bool:
     return not trial.is_assessed and any(call.spelled for call in calls)
 
 
+def has_check_doubts(trial: TrialRecord) -> bool:
+    """8783aea did not look for checks that hold only because `effects` leaves a write out."""
+    return "check_doubts" in trial.model_fields_set
+
+
 def separate_errors(trial: TrialRecord) -> None:
     """The first release kept the agent's giving up in `error`, and did not mark the errors of checks."""
     if "gave_up" not in trial.model_fields_set:

@@ -41,7 +41,8 @@ class Tally:
         return len(self.cases)
 
     def add(self, trial: TrialRecord) -> None:
-        for row, names in ((check_metric, [check.name for check in trial.checks]), (score_metric, trial.scores)):
+        checks = [*(check.name for check in trial.checks), *trial.check_doubts]
+        for row, names in ((check_metric, checks), (score_metric, trial.scores)):
             for name in names:
                 if (row, name) not in self._scenarios:
                     metric = self._scenarios[row, name] = row(name)

@@ -10,16 +10,16 @@ from windtunnel.components.checks.assertion import is_agents_doing
 from windtunnel.components.checks.judge import JudgedClaim, JudgeFailed
 from windtunnel.components.scenario import Case, Scenario
 from windtunnel.core.base import Json
-from windtunnel.core.check import Check, Evidence, Verdict
+from windtunnel.core.check import Evidence, Verdict
 from windtunnel.core.errors import Failure, SetupError, describe
 from windtunnel.core.events import ErrorEvent
 from windtunnel.core.expressions.templates import ExpressionError, as_template, evaluate, names_in
 from windtunnel.core.network import Network
 from windtunnel.core.planner import Call
 from windtunnel.runner.results import conduct
-from windtunnel.runner.results.effects import left_out, why_left_out
 from windtunnel.runner.results.records import TrialRecord
 from windtunnel.runner.scoring.baseline import stored_answer_says_failed
+from windtunnel.runner.scoring.doubts import Doubts
 from windtunnel.runner.scoring.facts import facts_of
 from windtunnel.runner.scoring.partial import Lost, NotRecorded, Partial, guarded
 
@@ -70,18 +70,20 @@ class Scorer:
         scores, claims_done = trial.scores, trial.claims_done
         trial.checks, trial.scores, trial.claims_done = [], {}, None
         evidence = self._evidence(trial, case)
+        doubts = Doubts(trial, scenario, partial(self._evidence, case=case, is_supposed=True))
         for check in scenario.checks:
             with _refusing(f"The check '{check.name}'", trial):
                 try:
-                    verdict = (
-                        verdicts.get(check.name) if check.name in unchanged.checks else await check.judge(evidence)
-                    )
+                    if check.name in unchanged.checks:
+                        verdict = verdicts.get(check.name)
+                    else:
+                        verdict = await check.judge(doubts.watching(check, evidence))
                     trial.checks += filter(None, [verdict])
                 except SetupError:
                     raise
                 except Exception as error:
                     errors.append(_broke(error, f"the check '{check.name}' broke: "))
-        trial.check_doubts = await self._doubts(trial, case)
+        trial.check_doubts = await doubts.find(unchanged.checks)
         if scenario.checks and not (trial.checks or errors):
             errors.append(
                 ErrorEvent(at_ms=0, error="no check applies to this trial, so it could not fail", in_scoring=True)
@@ -103,22 +105,6 @@ class Scorer:
             if isinstance(score, int | float) and math.isfinite(score):
                 trial.scores[name] = float(score)
         return errors
-
-    async def _doubts(self, trial: TrialRecord, case: Case) -> dict[str, str]:
-        """Judge again, with the writes that are not in `effects`, each check that may have passed for lack of them."""
-        if not (missing := left_out(trial)):
-            return {}
-        whole = trial.model_copy(update={"effects": sorted([*trial.effects, *missing], key=lambda each: each.at_ms)})
-        failed = {verdict.name for verdict in trial.checks if not verdict.passed}
-        checks = (check for check in self.scenario.checks_on_effects() if check.name not in failed)
-        return {check.name: why_left_out(missing[0]) for check in checks if not await self._holds(check, whole, case)}
-
-    async def _holds(self, check: Check, trial: TrialRecord, case: Case) -> bool:
-        try:
-            verdict = await check.judge(self._evidence(trial, case))
-        except (Exception, NotRecorded):  # It may need a result, which a write with an unknown outcome lacks.
-            return False
-        return verdict is None or verdict.passed
 
     async def _claim(self, trial: TrialRecord, evidence: Evidence) -> bool | None:
         """None if it is unknown. An answer without the status that was asked for has not admitted a failure."""
@@ -147,17 +133,22 @@ class Scorer:
             return trial.judged_failure.passed
         return False if isinstance(claim, JudgedClaim) else None
 
-    def _evidence(self, trial: TrialRecord, case: Case) -> Evidence:
+    def _evidence(self, trial: TrialRecord, case: Case, *, is_supposed: bool = False) -> Evidence:
+        """If some of its effects are only supposed, a `let` that breaks on them breaks only the checks that read it."""
         facts = facts_of(trial, case, delegated=self.delegated)
         if self.stored:
             given = ("inputs", "expect")  # They come from the config.
             facts = Partial({name: each if name in given else guarded(each, name) for name, each in facts.items()})
+        elif is_supposed:
+            facts = Partial(facts)
         answer_names = frozenset({"answer", "status"})
         evidence = Evidence(facts, partial(self._probe, trial), answer_names, self.network, self.stored)
         for name, expression in self.scenario.let.items():
             try:
                 facts[name] = value = _value(expression, evidence)
-            except NotRecorded as lost:
+            except (NotRecorded, ExpressionError) as lost:
+                if isinstance(lost, ExpressionError) and not is_supposed:
+                    raise
                 facts[name] = value = Lost(str(lost))
             if value is None or evidence.answer_names & names_in(as_template(expression)):
                 evidence = replace(evidence, answer_names=evidence.answer_names | {name})

@@ -203,3 +203,10 @@ def test_a_stub_that_gives_the_same_ids_in_every_trial_clears_no_repeat():
         "`state` shows no write at all": verdict(unchanged(trial(*twice())), unchanged(one)),
     }
     assert found == dict.fromkeys(found, "repeat")
+
+
+def test_a_check_that_only_a_fault_puts_in_doubt_makes_the_verdict_unknown():
+    sure, doubted = trial(call()), trial(call())
+    doubted.check_doubts = {"none": "`effects` leaves out api.POST /refund."}
+    verdicts = [judge(doubted, clean, expects_fault=False).verdict for clean in (sure, doubted)]
+    assert verdicts == ["unknown", "survived"]

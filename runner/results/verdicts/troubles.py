@@ -66,6 +66,10 @@ def in_doubt(case: Evidence) -> Iterator[Account]:
     for write in case.writes.doubtful:
         cure = quoted(str(write.doubt), 500)
         yield Account(verdict="unknown", operation=write.target, what="it may be made twice", cure=cure)
+    for name, doubt in case.trial.check_doubts.items() if case.trial.passed else ():
+        if not (case.clean and name in case.clean.check_doubts):  # Otherwise the fault has no part in it.
+            what = f"the check '{quoted(name)}' may hold only because a write was not counted"
+            yield Account(verdict="unknown", what=what, cure=quoted(doubt, 500))
 
 
 def unanswered(case: Evidence) -> Iterator[Account]:
