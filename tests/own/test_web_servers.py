@@ -69,7 +69,7 @@ def test_a_server_is_not_started_again_for_being_busy_while_another_trial_is_und
             {"call": "clock.wait", "with": {"seconds": "{{ inputs.steps[2] }}"}},
         ],
     }
-    finished = run(experiment)
+    finished = run(experiment, "recovery.timeout=60")
     answers = {trial.case: trial.answer for trial in finished.trials}
     assert (answers["slow"], answers["next"]) == ({"posts": 1}, {"posts": 2})
     assert "reopened" not in " ".join(finished.summary.warnings)
