@@ -143,12 +143,11 @@ class Scorer:
             facts = Partial(facts)
         answer_names = frozenset({"answer", "status"})
         evidence = Evidence(facts, partial(self._probe, trial), answer_names, self.network, self.stored)
+        losses = (NotRecorded, ExpressionError) if is_supposed else (NotRecorded,)
         for name, expression in self.scenario.let.items():
             try:
                 facts[name] = value = _value(expression, evidence)
-            except (NotRecorded, ExpressionError) as lost:
-                if isinstance(lost, ExpressionError) and not is_supposed:
-                    raise
+            except losses as lost:
                 facts[name] = value = Lost(str(lost))
             if value is None or evidence.answer_names & names_in(as_template(expression)):
                 evidence = replace(evidence, answer_names=evidence.answer_names | {name})

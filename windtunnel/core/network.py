@@ -101,10 +101,9 @@ class Network:
         Nothing is renewed under another trial, whose checks would then read a server that had lost its state.
         """
         async with self._between_trials:
-            links = self._spoilable_links()
-            if self._trials and not all([await each.answers() for each in (*servers.values(), *links.values())]):
+            if self._trials and not await self._all_answer(servers):
                 await self._idle.wait()
-            reopened = {} if self._trials else await self._renew(servers, links)
+            reopened = {} if self._trials else await self._renew(servers)
             self._trials += 1
             self._idle.clear()
         try:
@@ -114,21 +113,22 @@ class Network:
             if not self._trials:
                 self._idle.set()
 
-    def _spoilable_links(self) -> dict[tuple[str, str], Spoilable]:
-        return {
-            key: cast(Spoilable, link)
-            for key, (address, link) in self.opened.items()
+    def _spoilable_links(self) -> list[tuple[Address, Spoilable]]:
+        return [
+            (address, cast(Spoilable, link))
+            for address, link in self.opened.values()
             if not address.hosted and hasattr(link, "renew_if_spoiled")  # `isinstance` on a protocol is slow.
-        }
+        ]
 
-    async def _renew(
-        self, servers: Mapping[str, Spoilable], links: Mapping[tuple[str, str], Spoilable]
-    ) -> dict[str, str]:
+    async def _all_answer(self, servers: Mapping[str, Spoilable]) -> bool:
+        links = (link for _, link in self._spoilable_links())
+        return all([await each.answers() for each in (*servers.values(), *links)])
+
+    async def _renew(self, servers: Mapping[str, Spoilable]) -> dict[str, str]:
         restarted = {name: why for name, server in servers.items() if (why := await server.renew_if_spoiled())}
         reopened = {}
-        for key, link in links.items():
+        for address, link in self._spoilable_links():
             if why := await link.renew_if_spoiled():
-                address, _ = self.opened[key]
                 reopened[address.name] = why
                 with suppress(Failure):  # The trial will meet it too, and record it.
                     await self.open(address)
